@@ -1,6 +1,9 @@
 //! The types that vectors can be made of.
 
-use crate::backend::Tables;
+#[cfg(feature = "half")]
+use half::{bf16, f16};
+
+use crate::backend::{ElementKernels, Kernels};
 use crate::kernel::value::Value;
 
 /// A type that vectors can be made of: `f32`, `i8`, `u8` and, with the `half` feature, `f16` and
@@ -23,16 +26,16 @@ pub trait Element: Sealed {}
 pub trait Float: Element {}
 
 pub trait Sealed: Value {
-    fn tables() -> &'static Tables<Self>;
+    /// This type's kernels among those of a back end.
+    fn kernels(all: &ElementKernels) -> &Kernels<Self>;
 }
 
 macro_rules! element {
-    ($type:ty $(: $float:ident)?) => {
+    ($type:ident $(: $float:ident)?) => {
         impl Sealed for $type {
             #[inline]
-            fn tables() -> &'static Tables<Self> {
-                static TABLES: Tables<$type> = Tables::new();
-                &TABLES
+            fn kernels(all: &ElementKernels) -> &Kernels<Self> {
+                &all.$type
             }
         }
         impl Element for $type {}
@@ -44,6 +47,6 @@ element!(f32: Float);
 element!(i8);
 element!(u8);
 #[cfg(feature = "half")]
-element!(half::f16: Float);
+element!(f16: Float);
 #[cfg(feature = "half")]
-element!(half::bf16: Float);
+element!(bf16: Float);

@@ -71,6 +71,7 @@ mod error;
 mod kernel;
 mod matrix;
 mod memory;
+mod narrow;
 #[cfg(feature = "ndarray")]
 pub mod ndarray;
 mod pair;
@@ -87,6 +88,7 @@ pub use matrix::{
     cosine_matrix, cosine_matrix_into, dot_matrix, dot_matrix_into, self_cosine_matrix,
     self_cosine_matrix_into,
 };
+pub use narrow::narrow;
 pub use pair::*;
 pub use rows::{Candidates, Matrix, Picked, Rows};
 pub use search::{Hit, Index, Pair, Progress, RowSet, Search, merge, search};

@@ -166,7 +166,7 @@ fallible! {
 
 #[inline]
 #[track_caller]
-fn assert_lengths<T>(a: &[T], b: &[T]) {
+pub(crate) fn assert_lengths<A, B>(a: &[A], b: &[B]) {
     #[cold]
     #[track_caller]
     fn refuse(left: usize, right: usize) -> ! {

@@ -5,29 +5,20 @@
 
 use core::arch::x86_64::*;
 
-use bytemuck::{cast, cast_slice_mut};
+use bytemuck::cast;
 use wide::f32x8;
 
 use super::portable::{self, Wide, read};
-use crate::kernel::lanes::{Arithmetic, ByteLanes, Floats, I16Lanes, Lanes};
+use crate::kernel::lanes::{Arithmetic, Floats, I16Lanes, Lanes};
 use crate::kernel::value::{Kind, Value, short_read};
 
 /// Proof that the CPU has AVX2, FMA and F16C: only the entry points, or a wider token, make one.
 #[derive(Clone, Copy)]
-pub struct Avx2(());
+pub struct Avx2(pub(super) ());
 
 entry_points!(Avx2(()), "avx2,fma,f16c");
 float_entry_points!(Avx2(()), "avx2,fma,f16c");
-screening_entry_points!(Avx2(()), "avx2,fma,f16c");
 i16_entry_points!(Avx2(()), "avx2,fma,f16c");
-
-/// Calls intrinsics that work on registers alone.
-macro_rules! avx2 {
-    ($call:expr) => {
-        // SAFETY: `self` proves that the CPU has the instructions, and they touch no memory.
-        unsafe { $call }
-    };
-}
 
 impl Avx2 {
     /// # Safety
@@ -39,7 +30,7 @@ impl Avx2 {
     /// Eight compact values, from the low bytes of `bits`.
     #[inline(always)]
     fn widen<T: Value>(self, bits: __m128i) -> f32x8 {
-        cast(avx2!(match T::KIND {
+        cast(in_registers!(match T::KIND {
             Kind::F16 => _mm256_cvtph_ps(bits),
             Kind::Bf16 => {
                 // Each value moves to the upper half of its lane; -1 selects a zero.
@@ -58,7 +49,10 @@ impl Avx2 {
     #[inline(always)]
     fn fold(self, sum: f32x8) -> wide::f32x4 {
         let sum = cast(sum);
-        cast(avx2!(_mm_add_ps(_mm256_castps256_ps128(sum), _mm256_extractf128_ps::<1>(sum))))
+        cast(in_registers!(_mm_add_ps(
+            _mm256_castps256_ps128(sum),
+            _mm256_extractf128_ps::<1>(sum)
+        )))
     }
 }
 
@@ -87,10 +81,16 @@ impl Arithmetic for Avx2 {
         if T::KIND != Kind::F32 {
             return self.widen::<T>(cast(short_read(values)));
         }
-        const MASKS: &[i32; 16] = &[-1, -1, -1, -1, -1, -1, -1, -1, 0, 0, 0, 0, 0, 0, 0, 0];
-        let mask = read(&MASKS[8 - values.len().min(8)..]);
-        // SAFETY: `self` proves AVX, and the mask selects only lanes that lie within `values`.
-        cast(unsafe { _mm256_maskload_ps(values.as_ptr().cast(), mask) })
+        // Not a masked load: QEMU reads the masked lanes too, and faults at the end of a page.
+        let len = values.len().min(8);
+        if len < 4 {
+            return cast([short_read(values), [0; 2]]);
+        }
+        // The upper half is the last four values, less those that the lower half already has.
+        const SHIFTS: &[i32; 8] =
+            &[0x0302_0100, 0x0706_0504, 0x0b0a_0908, 0x0f0e_0d0c, -1, -1, -1, -1];
+        let (low, last, shift) = (read(values), read(&values[len - 4..]), read(&SHIFTS[8 - len..]));
+        cast(in_registers!(_mm256_set_m128i(_mm_shuffle_epi8(last, shift), low)))
     }
 
     #[inline(always)]
@@ -105,7 +105,7 @@ impl Arithmetic for Avx2 {
 
     #[inline(always)]
     fn mul_add(self, a: f32x8, b: f32x8, sum: f32x8) -> f32x8 {
-        cast(avx2!(_mm256_fmadd_ps(cast(a), cast(b), cast(sum))))
+        cast(in_registers!(_mm256_fmadd_ps(cast(a), cast(b), cast(sum))))
     }
 
     #[inline(always)]
@@ -116,7 +116,7 @@ impl Arithmetic for Avx2 {
     #[inline(always)]
     fn totals(self, sums: [f32x8; 4]) -> [f32; 4] {
         let [a, b, c, d]: [__m256; 4] = cast(sums);
-        let halves = avx2!({
+        let halves = in_registers!({
             let ab = _mm256_add_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
             let cd = _mm256_add_ps(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
             _mm256_add_ps(_mm256_shuffle_ps::<0x44>(ab, cd), _mm256_shuffle_ps::<0xee>(ab, cd))
@@ -155,7 +155,7 @@ impl Lanes for Avx2 {
     #[inline(always)]
     fn clamp(self, vector: f32x8) -> f32x8 {
         // Given a NaN, these instructions return their second operand.
-        cast(avx2!(_mm256_max_ps(
+        cast(in_registers!(_mm256_max_ps(
             _mm256_set1_ps(-1.0),
             _mm256_min_ps(_mm256_set1_ps(1.0), cast(vector))
         )))
@@ -181,71 +181,7 @@ impl I16Lanes for Avx2 {
 
     #[inline(always)]
     fn i16_sums_to_floats(self, sum: f32x8) -> f32x8 {
-        self.to_floats(cast(sum))
-    }
-}
-
-/// `vpmaddubsw` sums pairs of products into 16 bits, and `vpaddw` lets those sums wrap: one
-/// instruction fewer than widening at each step. The encoder's limits make a block's final sums fit.
-impl ByteLanes for Avx2 {
-    type Words = __m256i;
-    const SHORT_SUMS: bool = true;
-
-    #[inline(always)]
-    fn load_codes(self, words: &[u32]) -> __m256i {
-        read(words)
-    }
-
-    #[inline(always)]
-    fn start(self, code_sums: [i32; 2]) -> u32 {
-        cast(code_sums.map(|sum| (-128 * sum) as i16))
-    }
-
-    #[inline(always)]
-    fn splat_word(self, word: u32) -> __m256i {
-        avx2!(_mm256_set1_epi32(cast(word)))
-    }
-
-    #[inline(always)]
-    fn multiply_codes(self, rows: __m256i, query: __m256i, sums: __m256i) -> __m256i {
-        avx2!(_mm256_add_epi16(sums, _mm256_maddubs_epi16(rows, query)))
-    }
-
-    #[inline(always)]
-    fn add_sums(self, dots: __m256i, sums: __m256i) -> __m256i {
-        avx2!(_mm256_add_epi32(dots, _mm256_madd_epi16(sums, _mm256_set1_epi16(1))))
-    }
-
-    #[inline(always)]
-    fn to_floats(self, words: __m256i) -> f32x8 {
-        cast(avx2!(_mm256_cvtepi32_ps(words)))
-    }
-
-    #[inline(always)]
-    fn store_low_bytes(self, vectors: [f32x8; 4], out: &mut [u32]) {
-        let [a, b, c, d]: [__m256i; 4] = cast(vectors);
-        let words = avx2!({
-            let even = _mm256_blend_epi16::<0xaa>(a, _mm256_slli_epi32::<16>(c));
-            let odd = _mm256_blend_epi16::<0xaa>(b, _mm256_slli_epi32::<16>(d));
-            let even = _mm256_and_si256(even, _mm256_set1_epi16(0xff));
-            _mm256_or_si256(even, _mm256_slli_epi16::<8>(odd))
-        });
-        self.store(cast(words), cast_slice_mut(out));
-    }
-
-    #[inline(always)]
-    fn max(self, a: f32x8, b: f32x8) -> f32x8 {
-        cast(avx2!(_mm256_max_ps(cast(a), cast(b))))
-    }
-
-    #[inline(always)]
-    fn abs(self, vector: f32x8) -> f32x8 {
-        cast(avx2!(_mm256_andnot_ps(_mm256_set1_ps(-0.0), cast(vector))))
-    }
-
-    #[inline(always)]
-    fn at_least(self, a: f32x8, b: f32x8) -> u32 {
-        avx2!(_mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GE_OQ>(cast(a), cast(b)))) as u32
+        cast(in_registers!(_mm256_cvtepi32_ps(cast(sum))))
     }
 }
 
@@ -256,7 +192,7 @@ pub struct Avx2Integers(());
 impl Avx2Integers {
     #[inline(always)]
     fn widen<T: Value>(self, bytes: __m128i) -> __m256i {
-        avx2!(if T::KIND == Kind::I8 {
+        in_registers!(if T::KIND == Kind::I8 {
             _mm256_cvtepi8_epi16(bytes)
         } else {
             _mm256_cvtepu8_epi16(bytes)
@@ -272,7 +208,7 @@ impl Arithmetic for Avx2Integers {
 
     #[inline(always)]
     fn zero(self) -> __m256i {
-        avx2!(_mm256_setzero_si256())
+        in_registers!(_mm256_setzero_si256())
     }
 
     #[inline(always)]
@@ -287,29 +223,31 @@ impl Arithmetic for Avx2Integers {
 
     #[inline(always)]
     fn sub(self, a: __m256i, b: __m256i) -> __m256i {
-        avx2!(_mm256_sub_epi16(a, b))
+        in_registers!(_mm256_sub_epi16(a, b))
     }
 
     #[inline(always)]
     fn add(self, a: __m256i, b: __m256i) -> __m256i {
-        avx2!(_mm256_add_epi32(a, b))
+        in_registers!(_mm256_add_epi32(a, b))
     }
 
     #[inline(always)]
     fn mul_add(self, a: __m256i, b: __m256i, sum: __m256i) -> __m256i {
-        avx2!(_mm256_add_epi32(_mm256_madd_epi16(a, b), sum))
+        in_registers!(_mm256_add_epi32(_mm256_madd_epi16(a, b), sum))
     }
 
     #[inline(always)]
     fn total(self, sum: __m256i) -> f64 {
-        let sum =
-            avx2!(_mm_add_epi32(_mm256_castsi256_si128(sum), _mm256_extracti128_si256::<1>(sum)));
+        let sum = in_registers!(_mm_add_epi32(
+            _mm256_castsi256_si128(sum),
+            _mm256_extracti128_si256::<1>(sum)
+        ));
         portable::WideIntegers.total(cast(sum))
     }
 
     #[inline(always)]
     fn totals(self, [a, b, c, d]: [__m256i; 4]) -> [f64; 4] {
-        cast::<_, [i32; 4]>(avx2!({
+        cast::<_, [i32; 4]>(in_registers!({
             let sums = _mm256_hadd_epi32(_mm256_hadd_epi32(a, b), _mm256_hadd_epi32(c, d));
             _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256::<1>(sums))
         }))

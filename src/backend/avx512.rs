@@ -2,17 +2,17 @@
 
 use core::arch::x86_64::*;
 
-use bytemuck::{cast, cast_slice_mut};
+use bytemuck::cast;
 
 use super::avx2::Avx2;
 use super::portable::{Wide, read};
-use crate::kernel::lanes::{Arithmetic, ByteLanes, Floats, I16Lanes, Lanes};
+use crate::kernel::lanes::{Arithmetic, Floats, I16Lanes, Lanes};
 use crate::kernel::value::{Kind, Value};
 
 /// Proof that the CPU has AVX-512 F, BW and VL, and VNNI too if `VNNI`: only the entry points
 /// make one.
 #[derive(Clone, Copy)]
-pub struct Avx512<const VNNI: bool>(());
+pub struct Avx512<const VNNI: bool>(pub(super) ());
 
 entry_points!(Avx512::<false>(()), "avx512f,avx512bw,avx512vl");
 float_entry_points!(Avx512::<false>(()), "avx512f,avx512bw,avx512vl");
@@ -22,23 +22,14 @@ pub mod vnni {
     use super::{Avx512, Value};
 
     entry_points!(Avx512::<true>(()), "avx512f,avx512bw,avx512vl,avx512vnni");
-    screening_entry_points!(Avx512::<true>(()), "avx512f,avx512bw,avx512vl,avx512vnni");
     i16_entry_points!(Avx512::<true>(()), "avx512f,avx512bw,avx512vl,avx512vnni");
-}
-
-/// Calls intrinsics that work on registers alone.
-macro_rules! avx512 {
-    ($call:expr) => {
-        // SAFETY: `self` proves that the CPU has the instructions, and they touch no memory.
-        unsafe { $call }
-    };
 }
 
 impl<const VNNI: bool> Avx512<VNNI> {
     /// Sixteen compact values, from the low bytes of `bits`.
     #[inline(always)]
     fn widen<T: Value>(self, bits: __m256i) -> __m512 {
-        avx512!(match T::KIND {
+        in_registers!(match T::KIND {
             Kind::F16 => _mm512_cvtph_ps(bits),
             Kind::Bf16 => cast(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(bits))),
             Kind::I8 => _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm256_castsi256_si128(bits))),
@@ -76,7 +67,7 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
 
     #[inline(always)]
     fn zero(self) -> __m512 {
-        avx512!(_mm512_setzero_ps())
+        in_registers!(_mm512_setzero_ps())
     }
 
     #[inline(always)]
@@ -84,7 +75,7 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
         match size_of::<T>() {
             4 => read(values),
             2 => self.widen::<T>(read(values)),
-            _ => self.widen::<T>(avx512!(_mm256_zextsi128_si256(read(values)))),
+            _ => self.widen::<T>(in_registers!(_mm256_zextsi128_si256(read(values)))),
         }
     }
 
@@ -100,17 +91,17 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
 
     #[inline(always)]
     fn sub(self, a: __m512, b: __m512) -> __m512 {
-        avx512!(_mm512_sub_ps(a, b))
+        in_registers!(_mm512_sub_ps(a, b))
     }
 
     #[inline(always)]
     fn add(self, a: __m512, b: __m512) -> __m512 {
-        avx512!(_mm512_add_ps(a, b))
+        in_registers!(_mm512_add_ps(a, b))
     }
 
     #[inline(always)]
     fn mul_add(self, a: __m512, b: __m512, sum: __m512) -> __m512 {
-        avx512!(_mm512_fmadd_ps(a, b, sum))
+        in_registers!(_mm512_fmadd_ps(a, b, sum))
     }
 
     #[inline(always)]
@@ -120,7 +111,7 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
 
     #[inline(always)]
     fn narrow(self, sum: __m512) -> __m512 {
-        avx512!(_mm512_zextps256_ps512(cast(self.fold(sum))))
+        in_registers!(_mm512_zextps256_ps512(cast(self.fold(sum))))
     }
 
     #[inline(always)]
@@ -132,12 +123,12 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
 impl<const VNNI: bool> Floats for Avx512<VNNI> {
     #[inline(always)]
     fn splat(self, value: f32) -> __m512 {
-        avx512!(_mm512_set1_ps(value))
+        in_registers!(_mm512_set1_ps(value))
     }
 
     #[inline(always)]
     fn mul(self, a: __m512, b: __m512) -> __m512 {
-        avx512!(_mm512_mul_ps(a, b))
+        in_registers!(_mm512_mul_ps(a, b))
     }
 }
 
@@ -159,7 +150,7 @@ impl<const VNNI: bool> Lanes for Avx512<VNNI> {
     #[inline(always)]
     fn clamp(self, vector: __m512) -> __m512 {
         // Given a NaN, these instructions return their second operand.
-        avx512!(_mm512_max_ps(self.splat(-1.0), _mm512_min_ps(self.splat(1.0), vector)))
+        in_registers!(_mm512_max_ps(self.splat(-1.0), _mm512_min_ps(self.splat(1.0), vector)))
     }
 
     #[inline(always)]
@@ -182,69 +173,7 @@ impl I16Lanes for Avx512<true> {
 
     #[inline(always)]
     fn i16_sums_to_floats(self, sum: __m512) -> __m512 {
-        self.to_floats(cast(sum))
-    }
-}
-
-impl ByteLanes for Avx512<true> {
-    type Words = __m512i;
-    const SHORT_SUMS: bool = false;
-
-    #[inline(always)]
-    fn load_codes(self, words: &[u32]) -> __m512i {
-        read(words)
-    }
-
-    #[inline(always)]
-    fn start(self, [low, high]: [i32; 2]) -> u32 {
-        cast(-128 * (low + high))
-    }
-
-    #[inline(always)]
-    fn splat_word(self, word: u32) -> __m512i {
-        avx512!(_mm512_set1_epi32(cast(word)))
-    }
-
-    #[inline(always)]
-    fn multiply_codes(self, rows: __m512i, query: __m512i, sums: __m512i) -> __m512i {
-        avx512!(_mm512_dpbusd_epi32(sums, rows, query))
-    }
-
-    #[inline(always)]
-    fn add_sums(self, dots: __m512i, sums: __m512i) -> __m512i {
-        avx512!(_mm512_add_epi32(dots, sums))
-    }
-
-    #[inline(always)]
-    fn to_floats(self, words: __m512i) -> __m512 {
-        avx512!(_mm512_cvtepi32_ps(words))
-    }
-
-    #[inline(always)]
-    fn store_low_bytes(self, vectors: [__m512; 4], out: &mut [u32]) {
-        const BYTE_0: u64 = 0x1111_1111_1111_1111;
-        let [a, b, c, d]: [__m512i; 4] = cast(vectors);
-        let words = avx512!({
-            let words = _mm512_mask_mov_epi8(a, BYTE_0 << 1, _mm512_slli_epi32::<8>(b));
-            let words = _mm512_mask_mov_epi8(words, BYTE_0 << 2, _mm512_slli_epi32::<16>(c));
-            _mm512_mask_mov_epi8(words, BYTE_0 << 3, _mm512_slli_epi32::<24>(d))
-        });
-        self.store(cast(words), cast_slice_mut(out));
-    }
-
-    #[inline(always)]
-    fn max(self, a: __m512, b: __m512) -> __m512 {
-        avx512!(_mm512_max_ps(a, b))
-    }
-
-    #[inline(always)]
-    fn abs(self, vector: __m512) -> __m512 {
-        avx512!(_mm512_abs_ps(vector))
-    }
-
-    #[inline(always)]
-    fn at_least(self, a: __m512, b: __m512) -> u32 {
-        avx512!(_mm512_cmp_ps_mask::<_CMP_GE_OQ>(a, b)).into()
+        in_registers!(_mm512_cvtepi32_ps(cast(sum)))
     }
 }
 
@@ -255,7 +184,7 @@ pub struct Avx512Integers<const VNNI: bool>(Avx512<VNNI>);
 impl<const VNNI: bool> Avx512Integers<VNNI> {
     #[inline(always)]
     fn widen<T: Value>(self, bytes: __m256i) -> __m512i {
-        avx512!(if T::KIND == Kind::I8 {
+        in_registers!(if T::KIND == Kind::I8 {
             _mm512_cvtepi8_epi16(bytes)
         } else {
             _mm512_cvtepu8_epi16(bytes)
@@ -271,7 +200,7 @@ impl<const VNNI: bool> Arithmetic for Avx512Integers<VNNI> {
 
     #[inline(always)]
     fn zero(self) -> __m512i {
-        avx512!(_mm512_setzero_si512())
+        in_registers!(_mm512_setzero_si512())
     }
 
     #[inline(always)]
@@ -286,17 +215,17 @@ impl<const VNNI: bool> Arithmetic for Avx512Integers<VNNI> {
 
     #[inline(always)]
     fn sub(self, a: __m512i, b: __m512i) -> __m512i {
-        avx512!(_mm512_sub_epi16(a, b))
+        in_registers!(_mm512_sub_epi16(a, b))
     }
 
     #[inline(always)]
     fn add(self, a: __m512i, b: __m512i) -> __m512i {
-        avx512!(_mm512_add_epi32(a, b))
+        in_registers!(_mm512_add_epi32(a, b))
     }
 
     #[inline(always)]
     fn mul_add(self, a: __m512i, b: __m512i, sum: __m512i) -> __m512i {
-        avx512!(if VNNI {
+        in_registers!(if VNNI {
             _mm512_dpwssd_epi32(sum, a, b)
         } else {
             _mm512_add_epi32(_mm512_madd_epi16(a, b), sum)
@@ -305,6 +234,6 @@ impl<const VNNI: bool> Arithmetic for Avx512Integers<VNNI> {
 
     #[inline(always)]
     fn total(self, sum: __m512i) -> f64 {
-        avx512!(_mm512_reduce_add_epi32(sum)).into()
+        in_registers!(_mm512_reduce_add_epi32(sum)).into()
     }
 }

@@ -1,20 +1,62 @@
 //! The instruction sets of this target: how each is detected, and which kernels it runs.
 
-use super::table::{FloatKernels, I16Kernels, Kernels, ScreenKernels, WinogradKernels};
-use super::*;
-use crate::kernel::value::Value;
+use std::hash::{Hash, Hasher};
 
-/// One back end.
+use super::*;
+
+/// One back end. Its kernels may use only the instructions that `detected` asks for.
 pub struct Isa {
     pub name: &'static str,
     pub detected: fn() -> bool,
     /// The CPU features that it uses.
     pub features: &'static [&'static str],
+    pub elements: ElementKernels,
     pub floats: &'static FloatKernels,
     pub i16: Option<&'static I16Kernels>,
     /// Some only on a CPU where they pay.
     pub winograd: fn() -> Option<&'static WinogradKernels>,
     pub screening: Option<&'static ScreenKernels>,
+}
+
+/// No CPU has two back ends of one name.
+impl PartialEq for Isa {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Isa {}
+
+impl Hash for Isa {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+/// The kernels for each element type.
+pub struct ElementKernels {
+    pub(crate) f32: Kernels<f32>,
+    pub(crate) i8: Kernels<i8>,
+    pub(crate) u8: Kernels<u8>,
+    #[cfg(feature = "half")]
+    pub(crate) f16: Kernels<half::f16>,
+    #[cfg(feature = "half")]
+    pub(crate) bf16: Kernels<half::bf16>,
+}
+
+/// [`ElementKernels`], from the modules that compile them.
+macro_rules! elements {
+    (floats: $($floats:ident)::+, bytes: $($bytes:ident)::+) => {
+        ElementKernels {
+            f32: $($floats)::+::kernels(),
+            i8: $($bytes)::+::kernels(),
+            u8: $($bytes)::+::kernels(),
+            #[cfg(feature = "half")]
+            f16: $($floats)::+::kernels(),
+            #[cfg(feature = "half")]
+            bf16: $($floats)::+::kernels(),
+        }
+    };
 }
 
 #[cfg(backend_x86)]
@@ -23,11 +65,12 @@ macro_rules! has {
 }
 
 /// Narrowest first.
-pub const ISAS: &[Isa] = &[
+pub static ISAS: &[Isa] = &[
     Isa {
         name: "scalar",
         detected: || true,
         features: &[],
+        elements: elements!(floats: scalar, bytes: scalar),
         floats: &scalar::FLOAT_KERNELS,
         i16: None,
         winograd: || None,
@@ -42,6 +85,7 @@ pub const ISAS: &[Isa] = &[
             _ if cfg!(target_family = "wasm") => &["simd128"],
             _ => &["sse2"],
         },
+        elements: elements!(floats: portable, bytes: portable),
         floats: &portable::FLOAT_KERNELS,
         i16: None,
         #[cfg(not(test))]
@@ -55,41 +99,46 @@ pub const ISAS: &[Isa] = &[
         name: "neon",
         detected: || std::arch::is_aarch64_feature_detected!("dotprod"),
         features: &["neon", "dotprod"],
+        elements: elements!(floats: portable, bytes: portable),
         floats: &portable::FLOAT_KERNELS,
         i16: None,
         winograd: || None,
-        screening: Some(&neon::SCREEN_KERNELS),
+        screening: Some(&screening::neon::SCREEN_KERNELS),
     },
     #[cfg(backend_x86)]
     Isa {
         name: "avx2",
         detected: || has!("avx2", "fma", "f16c"),
         features: &["sse2", "avx", "avx2", "fma", "f16c"],
+        elements: elements!(floats: avx2, bytes: avx2),
         floats: &avx2::FLOAT_KERNELS,
         i16: Some(&avx2::I16_KERNELS),
         winograd: || None,
-        screening: Some(&avx2::SCREEN_KERNELS),
+        screening: Some(&screening::avx2::SCREEN_KERNELS),
     },
     #[cfg(backend_x86)]
     Isa {
         name: "avx512",
         detected: || has_avx512() && !has!("avx512vnni"),
         features: AVX512_FEATURES.split_at(AVX512_FEATURES.len() - 1).0,
+        // Without VNNI, bytes gain too little from wider lanes to be worth compiling again.
+        elements: elements!(floats: avx512, bytes: avx2),
         floats: &avx512::FLOAT_KERNELS,
         i16: None,
         winograd: || None,
-        screening: Some(&avx2::SCREEN_KERNELS),
+        screening: Some(&screening::avx2::SCREEN_KERNELS),
     },
     #[cfg(backend_x86)]
     Isa {
         name: "avx512",
         detected: || has_avx512() && has!("avx512vnni"),
         features: AVX512_FEATURES,
+        elements: elements!(floats: avx512, bytes: avx512::vnni),
         floats: &avx512::FLOAT_KERNELS,
         i16: Some(&avx512::vnni::I16_KERNELS),
         // Only AMD has SSE4a, and its adders are apart from its multipliers.
         winograd: || has!("sse4a").then_some(&avx512::WINOGRAD_KERNELS),
-        screening: Some(&avx512::vnni::SCREEN_KERNELS),
+        screening: Some(&screening::vnni::SCREEN_KERNELS),
     },
 ];
 
@@ -100,26 +149,4 @@ const AVX512_FEATURES: &[&str] =
 #[cfg(backend_x86)]
 fn has_avx512() -> bool {
     has!("avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl")
-}
-
-/// The kernels for one element type, in the order of [`ISAS`].
-pub struct Tables<T>(pub(super) [Kernels<T>; ISAS.len()]);
-
-impl<T: Value> Tables<T> {
-    pub(crate) const fn new() -> Self {
-        Self([
-            scalar::kernels(),
-            #[cfg(backend_wide)]
-            portable::kernels(),
-            #[cfg(backend_neon)]
-            portable::kernels(),
-            #[cfg(backend_x86)]
-            avx2::kernels(),
-            // Without VNNI, bytes gain too little from wider lanes to be worth compiling again.
-            #[cfg(backend_x86)]
-            if T::IS_BYTE { avx2::kernels() } else { avx512::kernels() },
-            #[cfg(backend_x86)]
-            if T::IS_BYTE { avx512::vnni::kernels() } else { avx512::kernels() },
-        ])
-    }
 }

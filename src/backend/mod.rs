@@ -10,21 +10,22 @@ mod avx2;
 #[cfg(backend_x86)]
 mod avx512;
 mod isa;
-#[cfg(backend_neon)]
-mod neon;
 mod pages;
 #[cfg(backend_wide)]
 mod portable;
 mod scalar;
+mod screening;
 
 use std::fmt;
+use std::ptr;
 use std::str::FromStr;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use self::isa::ISAS;
-pub(crate) use self::isa::Tables;
+pub(crate) use self::isa::ElementKernels;
+use self::isa::{ISAS, Isa};
 pub(crate) use self::pages::advise_huge_pages;
-pub(crate) use self::table::{FloatKernels, I16Kernels, Kernels, ScreenKernels, WinogradKernels};
+pub(crate) use self::screening::ScreenKernels;
+pub(crate) use self::table::{FloatKernels, I16Kernels, Kernels, WinogradKernels};
 use crate::{Element, Error};
 
 /// Where work runs: an instruction set that this CPU has, and whether threads may help.
@@ -44,13 +45,13 @@ use crate::{Element, Error};
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Backend {
-    /// A place in `ISAS`, whose instructions have been detected. Safety rests on this.
-    isa: u8,
+    /// Its instructions have been detected. Safety rests on this.
+    isa: &'static Isa,
     threads: bool,
 }
 
 /// The `isa` of the active back end, once it is known.
-static ACTIVE: AtomicU8 = AtomicU8::new(u8::MAX);
+static ACTIVE: AtomicPtr<Isa> = AtomicPtr::new(ptr::null_mut());
 
 impl Backend {
     /// The widest back end that this CPU has, or the one that the environment variable
@@ -61,16 +62,17 @@ impl Backend {
     /// ```
     #[inline]
     pub fn active() -> Self {
-        let isa = ACTIVE.load(Relaxed);
-        if usize::from(isa) < ISAS.len() { Self { isa, threads: true } } else { Self::choose() }
+        // SAFETY: the pointer is null or came from a reference to `ISAS`, which never changes.
+        let isa = unsafe { ACTIVE.load(Relaxed).as_ref() }.unwrap_or_else(Self::choose);
+        Self { isa, threads: true }
     }
 
     #[cold]
-    fn choose() -> Self {
+    fn choose() -> &'static Isa {
         let named = std::env::var("COSIMD_BACKEND").ok().and_then(|name| name.parse().ok());
         let chosen = named.or(Self::available().last()).expect("scalar is always available");
-        ACTIVE.store(chosen.isa, Relaxed);
-        chosen
+        ACTIVE.store(ptr::from_ref(chosen.isa).cast_mut(), Relaxed);
+        chosen.isa
     }
 
     /// The back ends that this CPU can run, narrowest first.
@@ -79,10 +81,7 @@ impl Backend {
     /// assert!(cosimd::Backend::available().any(|backend| backend == cosimd::Backend::active()));
     /// ```
     pub fn available() -> impl Iterator<Item = Self> {
-        (0..)
-            .zip(ISAS)
-            .filter(|(_, isa)| (isa.detected)())
-            .map(|(isa, _)| Self { isa, threads: true })
+        ISAS.iter().filter(|isa| (isa.detected)()).map(|isa| Self { isa, threads: true })
     }
 
     /// The same back end, with every call kept on the calling thread.
@@ -107,7 +106,7 @@ impl Backend {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn cpu_features(self) -> &'static [&'static str] {
-        self.isa().features
+        self.isa.features
     }
 
     /// Does `rounds` of multiply-adds in registers on this thread, and returns the number of
@@ -122,29 +121,25 @@ impl Backend {
         self.float_kernels().peak_burst(rounds)
     }
 
-    fn isa(self) -> &'static isa::Isa {
-        &ISAS[usize::from(self.isa)]
-    }
-
     #[inline]
     pub(crate) fn kernels<T: Element>(self) -> &'static Kernels<T> {
-        &T::tables().0[usize::from(self.isa)]
+        T::kernels(&self.isa.elements)
     }
 
     pub(crate) fn float_kernels(self) -> &'static FloatKernels {
-        self.isa().floats
+        self.isa.floats
     }
 
     pub(crate) fn i16_kernels(self) -> Option<&'static I16Kernels> {
-        self.isa().i16
+        self.isa.i16
     }
 
     pub(crate) fn winograd_kernels(self) -> Option<&'static WinogradKernels> {
-        (self.isa().winograd)()
+        (self.isa.winograd)()
     }
 
     pub(crate) fn screen_kernels(self) -> Option<&'static ScreenKernels> {
-        self.isa().screening
+        self.isa.screening
     }
 
     #[cfg(feature = "rayon")]
@@ -155,7 +150,7 @@ impl Backend {
 
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(self.isa().name)
+        f.pad(self.isa.name)
     }
 }
 
@@ -170,7 +165,7 @@ impl FromStr for Backend {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         Self::available()
-            .find(|backend| backend.isa().name.eq_ignore_ascii_case(name))
+            .find(|backend| backend.isa.name.eq_ignore_ascii_case(name))
             .ok_or_else(|| Error::UnavailableBackend { name: name.to_owned() })
     }
 }

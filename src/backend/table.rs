@@ -3,9 +3,6 @@
 //! A call is one load and one indirect jump. The tables are statics of this crate, so the kernels
 //! are compiled here, once, and not in each crate that uses them.
 
-use crate::kernel::encode::Summary;
-use crate::kernel::screen::Screening;
-
 /// Declares a table, with a safe method for each entry.
 macro_rules! table {
     ($(#[$doc:meta])* $table:ident $(<$T:ident>)? {
@@ -13,7 +10,7 @@ macro_rules! table {
     }) => {
         $(#[$doc])*
         pub struct $table $(<$T>)? {
-            $(pub(super) $name: unsafe fn($($type),*) $(-> $output)?,)*
+            $(pub(in crate::backend) $name: unsafe fn($($type),*) $(-> $output)?,)*
         }
 
         impl $(<$T>)? $table $(<$T>)? {
@@ -69,14 +66,6 @@ table! {
     }
 }
 
-table! {
-    /// The kernels on 8-bit codes.
-    ScreenKernels {
-        fn encode(unit: &[f32], centre: &[f32], half_square: f32, query: bool, record: &mut [u32]) -> Summary;
-        fn screen(job: &mut Screening) -> usize;
-    }
-}
-
 /// A function that calls `kernel` with the token `lanes`, compiled with `features`.
 macro_rules! entry {
     ($lanes:expr, $($features:literal)?, $kernel:path, $(<$T:ident>)? ($($argument:ident: $type:ty),*) $(-> $output:ty)?) => {{
@@ -129,20 +118,6 @@ macro_rules! float_entry_points {
     };
 }
 
-/// Defines a back end's `SCREEN_KERNELS`.
-#[allow(unused_macros)]
-macro_rules! screening_entry_points {
-    ($lanes:expr, $features:literal) => {
-        pub(in crate::backend) static SCREEN_KERNELS: crate::backend::ScreenKernels = {
-            use crate::kernel::{encode, screen};
-            crate::backend::ScreenKernels {
-                encode: entry!($lanes, $features, encode::encode, (unit: &[f32], centre: &[f32], half_square: f32, query: bool, record: &mut [u32]) -> encode::Summary),
-                screen: entry!($lanes, $features, screen::screen, (job: &mut screen::Screening) -> usize),
-            }
-        };
-    };
-}
-
 /// Defines a back end's `I16_KERNELS`.
 #[allow(unused_macros)]
 macro_rules! i16_entry_points {
@@ -165,5 +140,14 @@ macro_rules! winograd_entry_points {
                 tiles: entry!($lanes, $($features)?, winograd::tiles, (rows: &[f32], panels: &[f32], clamp: bool, first: usize, out: &mut [&mut [f32]])),
             }
         };
+    };
+}
+
+/// Calls intrinsics that work on registers alone, in a method of a token.
+#[cfg(backend_x86)]
+macro_rules! in_registers {
+    ($call:expr) => {
+        // SAFETY: `self` proves that the CPU has the instructions, and they touch no memory.
+        unsafe { $call }
     };
 }

@@ -4,7 +4,7 @@
 //! The vector is cut into four quarters, and word `j` holds the code of element `j` of each. So
 //! the codes that share a word lie in the same lane of four vectors, and nothing is shuffled.
 
-use super::lanes::ByteLanes;
+use super::byte_lanes::ByteLanes;
 use super::pair::sqrt;
 use super::sums::{Dot, sums};
 

@@ -114,38 +114,3 @@ pub trait I16Lanes: Lanes {
     /// Those `i32` as `f32`.
     fn i16_sums_to_floats(self, sum: Self::Vector) -> Self::Vector;
 }
-
-/// Lanes that can also multiply 8-bit codes. Each 32-bit lane serves one row.
-pub trait ByteLanes: Lanes {
-    /// One register of 32-bit lanes.
-    type Words: Copy;
-    /// Whether the running sums are of 16 bits, and so must start afresh for each block.
-    const SHORT_SUMS: bool;
-
-    /// The first `WIDTH` words, each four codes plus 128.
-    fn load_codes(self, words: &[u32]) -> Self::Words;
-    /// The word that running sums start from, to cancel that 128, if the query's codes in the low
-    /// and high halves of its words add up to `code_sums`.
-    fn start(self, code_sums: [i32; 2]) -> u32;
-    /// `word` in every lane.
-    fn splat_word(self, word: u32) -> Self::Words;
-    /// Adds each row's four products with the four signed codes in that lane of `query`.
-    fn multiply_codes(
-        self,
-        rows: Self::Words,
-        query: Self::Words,
-        sums: Self::Words,
-    ) -> Self::Words;
-    /// `dots`, one `i32` a lane, plus the running `sums`.
-    fn add_sums(self, dots: Self::Words, sums: Self::Words) -> Self::Words;
-    /// `i32` lanes as `f32`.
-    fn to_floats(self, words: Self::Words) -> Self::Vector;
-    /// Writes `WIDTH` words, each the lowest bytes of one lane's bits in the four vectors.
-    fn store_low_bytes(self, vectors: [Self::Vector; 4], out: &mut [u32]);
-    /// The greater of each pair of lanes, none of which is NaN.
-    fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// Each lane's magnitude.
-    fn abs(self, vector: Self::Vector) -> Self::Vector;
-    /// One bit for each lane in which `a >= b`.
-    fn at_least(self, a: Self::Vector, b: Self::Vector) -> u32;
-}

@@ -9,6 +9,7 @@
 // Only x86 uses every kernel.
 #![cfg_attr(not(backend_x86), allow(dead_code))]
 
+pub mod byte_lanes;
 pub mod doubles;
 pub mod encode;
 pub mod lanes;

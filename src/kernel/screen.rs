@@ -1,7 +1,7 @@
 //! Finds the rows whose cosine with a query might reach its bar, from their 8-bit codes.
 
+use super::byte_lanes::ByteLanes;
 use super::encode::{BLOCK_WORDS, Block, Summary, lead_words, record_len};
-use super::lanes::ByteLanes;
 
 /// Rows in a panel.
 pub const PANEL_ROWS: usize = 16;

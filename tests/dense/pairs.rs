@@ -254,3 +254,21 @@ fn free_and_fallible_functions_are_those_of_the_active_backend() {
     }
     assert_eq!(try_cosine_with_norms(a, b, norm(a), norm(b)), Ok(want[6]));
 }
+
+#[test]
+fn narrowing_keeps_the_direction_at_any_scale() {
+    let mut out = [0.0; 3];
+    for exponent in -1070..=1021 {
+        let s = 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2);
+        let row = [3.0 * s, 0.0, -4.0 * s];
+        let scale = cosimd::narrow(&row, &mut out);
+        assert_eq!(out.map(|value| f64::from(value) * scale), row, "at 2^{exponent}");
+        assert_eq!(scale == 1.0, (-127..=125).contains(&exponent), "at 2^{exponent}");
+    }
+    for row in [[0.0; 3], [3e38, 3e38, -3e38], [1e-30, 1e-45, 1e-300], [f64::INFINITY, 1.0, 0.0]] {
+        assert_eq!(cosimd::narrow(&row, &mut out), 1.0);
+        assert_eq!(out, row.map(|value| value as f32));
+    }
+    cosimd::narrow(&[1e300, f64::NAN, 0.0], &mut out);
+    assert!(out[0].is_finite() && out[1].is_nan());
+}

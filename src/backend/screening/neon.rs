@@ -5,8 +5,8 @@ use core::arch::aarch64::int32x4_t;
 use bytemuck::cast;
 use wide::{f32x8, i32x4, i32x8, u32x8};
 
-use super::portable::{Wide, read};
-use crate::kernel::lanes::ByteLanes;
+use crate::backend::portable::{Wide, read};
+use crate::kernel::byte_lanes::ByteLanes;
 
 /// Proof that the CPU has `sdot`: only the entry points make one.
 #[derive(Clone, Copy)]

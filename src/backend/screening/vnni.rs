@@ -1,0 +1,74 @@
+//! Screening with AVX-512 VNNI.
+
+use core::arch::x86_64::*;
+
+use bytemuck::{cast, cast_slice_mut};
+
+use crate::backend::avx512::Avx512;
+use crate::backend::portable::read;
+use crate::kernel::byte_lanes::ByteLanes;
+use crate::kernel::lanes::Lanes;
+
+screening_entry_points!(Avx512::<true>(()), "avx512f,avx512bw,avx512vl,avx512vnni");
+
+impl ByteLanes for Avx512<true> {
+    type Words = __m512i;
+    const SHORT_SUMS: bool = false;
+
+    #[inline(always)]
+    fn load_codes(self, words: &[u32]) -> __m512i {
+        read(words)
+    }
+
+    #[inline(always)]
+    fn start(self, [low, high]: [i32; 2]) -> u32 {
+        cast(-128 * (low + high))
+    }
+
+    #[inline(always)]
+    fn splat_word(self, word: u32) -> __m512i {
+        in_registers!(_mm512_set1_epi32(cast(word)))
+    }
+
+    #[inline(always)]
+    fn multiply_codes(self, rows: __m512i, query: __m512i, sums: __m512i) -> __m512i {
+        in_registers!(_mm512_dpbusd_epi32(sums, rows, query))
+    }
+
+    #[inline(always)]
+    fn add_sums(self, dots: __m512i, sums: __m512i) -> __m512i {
+        in_registers!(_mm512_add_epi32(dots, sums))
+    }
+
+    #[inline(always)]
+    fn to_floats(self, words: __m512i) -> __m512 {
+        in_registers!(_mm512_cvtepi32_ps(words))
+    }
+
+    #[inline(always)]
+    fn store_low_bytes(self, vectors: [__m512; 4], out: &mut [u32]) {
+        const BYTE_0: u64 = 0x1111_1111_1111_1111;
+        let [a, b, c, d]: [__m512i; 4] = cast(vectors);
+        let words = in_registers!({
+            let words = _mm512_mask_mov_epi8(a, BYTE_0 << 1, _mm512_slli_epi32::<8>(b));
+            let words = _mm512_mask_mov_epi8(words, BYTE_0 << 2, _mm512_slli_epi32::<16>(c));
+            _mm512_mask_mov_epi8(words, BYTE_0 << 3, _mm512_slli_epi32::<24>(d))
+        });
+        self.store(cast(words), cast_slice_mut(out));
+    }
+
+    #[inline(always)]
+    fn max(self, a: __m512, b: __m512) -> __m512 {
+        in_registers!(_mm512_max_ps(a, b))
+    }
+
+    #[inline(always)]
+    fn abs(self, vector: __m512) -> __m512 {
+        in_registers!(_mm512_abs_ps(vector))
+    }
+
+    #[inline(always)]
+    fn at_least(self, a: __m512, b: __m512) -> u32 {
+        in_registers!(_mm512_cmp_ps_mask::<_CMP_GE_OQ>(a, b)).into()
+    }
+}
