@@ -8,6 +8,7 @@ mod csr;
 mod error;
 mod hits;
 mod index;
+mod list;
 mod matrix;
 mod narrow;
 mod pair;
@@ -17,7 +18,8 @@ mod weights;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+// Indexes and the pool rely on the GIL: their locks are taken only while it is held.
+#[pymodule(gil_used = true)]
 mod _core {
     use pyo3::prelude::*;
 
@@ -26,6 +28,7 @@ mod _core {
         csr::compress,
         hits::merge,
         index::{Index, RowSet},
+        list::from_list,
         matrix::{dense_cosines, sparse_cosines},
         narrow::{narrow_dense, narrow_sparse, narrowed_cosines},
         pair::{angle, chord_distance, cosine, cosine_distance, dot, norm, squared_euclidean},

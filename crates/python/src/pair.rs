@@ -5,35 +5,40 @@ use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
 
 use crate::array::{Array, Values, View};
 use crate::error::{collect, exception, zeros};
 use crate::narrow::narrow;
 use crate::task::SHORT;
 
-/// Calls `work` on `object` as a vector, converting it only if it has to.
+/// Calls `work` on `objects` as vectors, converting them only if it has to.
+///
+/// A conversion can run the caller's code, which could free an array's memory. So no view is taken
+/// before all conversions are over.
 #[inline]
-fn with_vector<R>(
-    object: &Bound<PyAny>,
-    name: &str,
-    work: impl FnOnce(View) -> PyResult<R>,
+fn with_vectors<const N: usize, R>(
+    objects: [&Bound<PyAny>; N],
+    work: impl FnOnce([View; N]) -> PyResult<R>,
 ) -> PyResult<R> {
     #[cold]
-    fn convert<'py>(object: &Bound<'py, PyAny>, name: &str) -> PyResult<Array<'py>> {
-        static VECTOR: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        VECTOR.import(object.py(), "cosimd._inputs", "vector")?.call1((object, name))?.extract()
+    fn convert<'py>(objects: &[&Bound<'py, PyAny>]) -> PyResult<Vec<Array<'py>>> {
+        static VECTORS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let py = objects[0].py();
+        let vectors = VECTORS.import(py, "cosimd._inputs", "vectors")?;
+        vectors.call1(PyTuple::new(py, objects)?)?.extract()
     }
 
-    let converted;
     // A subclass may mean something else by its values, as a masked array does.
-    let plain = object.cast_exact::<PyUntypedArray>().ok().filter(|array| array.ndim() == 1);
-    work(match plain.and_then(View::new) {
-        Some(view) => view,
-        None => {
-            converted = convert(object, name)?;
-            converted.view()?
-        }
-    })
+    let views = objects.map(|object| {
+        object.cast_exact::<PyUntypedArray>().ok().filter(|a| a.ndim() == 1).and_then(View::new)
+    });
+    if views.iter().all(Option::is_some) {
+        return work(views.map(Option::unwrap));
+    }
+    let arrays = convert(&objects)?;
+    let views = arrays.iter().map(Array::view).collect::<PyResult<Vec<_>>>()?;
+    work(std::array::from_fn(|number| views[number]))
 }
 
 /// Runs `work` on vectors of `dim` values, without the GIL if they are long.
@@ -86,7 +91,7 @@ macro_rules! pair_functions {
         #[pyfunction]
         pub fn $name(a: &Bound<PyAny>, b: &Bound<PyAny>) -> PyResult<f64> {
             let py = a.py();
-            with_vector(a, "a", |a| with_vector(b, "b", |b| measure(py, a.dim, || {
+            with_vectors([a, b], |[a, b]| measure(py, a.dim, || {
                 Ok(f64::from(match (a.values, b.values) {
                     (Values::F32(a), Values::F32(b)) => cosimd::$function(a, b)?,
                     (Values::F16(a), Values::F16(b)) => cosimd::$function(a, b)?,
@@ -94,7 +99,7 @@ macro_rules! pair_functions {
                     (Values::U8(a), Values::U8(b)) => cosimd::$function(a, b)?,
                     _ => return $scaled(cosimd::$function, a, b),
                 }))
-            })))
+            }))
         }
     )*};
 }
@@ -167,7 +172,7 @@ fn of_differences(function: Function, a: View, b: View) -> Result<f64, Error> {
 /// 5.0
 #[pyfunction]
 pub fn norm(a: &Bound<PyAny>) -> PyResult<f64> {
-    with_vector(a, "a", |vector| {
+    with_vectors([a], |[vector]| {
         measure(a.py(), vector.dim, || {
             Ok(match vector.values {
                 Values::F32(row) => cosimd::norm(row).into(),

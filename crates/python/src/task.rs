@@ -22,7 +22,7 @@ const WORTH_A_MOVE: f64 = 3e5;
 pub const LONG: f64 = 5e7;
 /// The nanoseconds of work between two chances to stop, where it has to be cut up for that.
 pub const STEP: f64 = 4e8;
-const POLL: Duration = Duration::from_millis(20);
+pub const POLL: Duration = Duration::from_millis(20);
 
 /// Which threads a piece of work can use.
 #[derive(Clone, Copy, PartialEq)]

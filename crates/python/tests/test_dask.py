@@ -47,6 +47,30 @@ def test_hits_are_those_of_one_machine(client, options):
     assert_same(ours, cosimd.Index(ROWS).search(QUERIES, **options))
 
 
+def assert_same_pairs(ours, right):
+    assert [(part.dtype, part.tolist()) for part in ours] == [
+        (part.dtype, part.tolist()) for part in right
+    ]
+
+
+@pytest.mark.parametrize("rows", [ROWS[::10], np.float16(ROWS[::10]), mostly_zero(600, 48)])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"k": 4},
+        {"min_score": 0.4},
+        {"k": 2, "min_score": 0.3, "filter": np.arange(600) % 5 > 0},
+        {"k": 10**30, "filter": lambda row: row % 3, "within": [599, 4, 69, 70, 71, 370, 10**9]},
+    ],
+)
+def test_joins_are_those_of_one_machine(client, rows, options):
+    blocks = dask.array.from_array(rows, chunks=((70, 0, 1, 229, 300), -1), asarray=False)
+    ours, right = cosimd.dask.Index(blocks), cosimd.Index(rows)
+    assert_same(ours.neighbors(**options), right.neighbors(**options))
+    options = {"min_score": -1} | options
+    assert_same_pairs(ours.pairs(**options), right.pairs(**options))
+
+
 @pytest.mark.parametrize(
     "rows", [ROWS.astype(np.float16), ROWS.astype(float) * 1e200, mostly_zero(900, 48)]
 )
@@ -61,18 +85,21 @@ def test_many_blocks_without_a_cluster():
         index = cosimd.dask.Index(dask.array.from_array(ROWS, chunks=(70, -1)))
         assert (len(index), index.dim) == ROWS.shape
         assert_same(index.search(QUERIES, 9), cosimd.Index(ROWS).search(QUERIES, 9))
-        assert index.search(QUERIES[:0], 9)[1].shape == (0, 9)
+        assert index.search([], 9)[1].shape == (0, 9)
+        few = cosimd.dask.Index(dask.array.from_array(ROWS[:68], chunks=(2, -1)))
+        assert_same(few.neighbors(3), cosimd.Index(ROWS[:68]).neighbors(3))
 
 
-def spread_index():
-    rows = dask.array.random.default_rng(0).standard_normal((80_000, 48), chunks=(20_000, -1))
+def spread_index(size):
+    rows = dask.array.random.default_rng(0).standard_normal((size, 48), chunks=(size // 4, -1))
     index = cosimd.dask.Index(rows)
     wait(index._blocks)
-    return index, cosimd.Index(rows.compute(scheduler="threads")).search(QUERIES, 10)
+    return index, cosimd.Index(rows.compute(scheduler="threads"))
 
 
 def test_blocks_are_indexed_once_and_stay_where_they_are(client):
-    index, right = spread_index()
+    index, local = spread_index(80_000)
+    right = local.search(QUERIES, 10)
     blocks = futures_of(index._blocks)
     holders = client.who_has(blocks)
     assert len({worker for workers in holders.values() for worker in workers}) == 2
@@ -90,8 +117,18 @@ def test_blocks_are_indexed_once_and_stay_where_they_are(client):
     assert client.run(identities) == before
 
 
-def test_a_worker_is_killed_during_a_search(client):
-    index, right = spread_index()
+@pytest.mark.parametrize(
+    ("job", "check"),
+    [
+        (lambda index: index.search(QUERIES, 10), assert_same),
+        (lambda index: index.neighbors(3), assert_same),
+        (lambda index: index.pairs(0.5), assert_same_pairs),
+    ],
+)
+def test_a_worker_is_killed_during_a_job(client, job, check):
+    client.wait_for_workers(2, timeout=300)
+    Event("searching").clear()
+    index, local = spread_index(8000)
     victim, process = next(iter(client.run(os.getpid).items()))
 
     def stall():
@@ -99,15 +136,15 @@ def test_a_worker_is_killed_during_a_search(client):
             Event("searching").set()
             Event("never").wait()
 
-        cosimd.Index._queries = search_forever
+        cosimd.Index._options = search_forever
 
     client.run(stall, workers=[victim])
     with ThreadPoolExecutor(1) as thread:
-        search = thread.submit(index.search, QUERIES, 10)
+        search = thread.submit(job, index)
         assert Event("searching").wait(timeout=300)
         assert not search.done()
         os.kill(process, getattr(signal, "SIGKILL", signal.SIGTERM))
-        assert_same(search.result(timeout=300), right)
+        check(search.result(timeout=300), job(local))
     assert victim not in client.nthreads()
 
 

@@ -108,6 +108,18 @@ def test_bad_input_names_the_cause(a, kind, message):
             function(a, np.ones(3, np.float32))
 
 
+def test_a_conversion_that_frees_the_other_argument():
+    a, b = np.ones(10**7, np.float32), np.ones(10**7, np.float32)
+
+    class Hostile:
+        def __array__(self, *_, **__):
+            a.__setstate__(np.ones(2, np.float32).__reduce__()[2])
+            return b
+
+    with pytest.raises(ValueError, match="lengths 2 and 10000000"):
+        cosimd.cosine(a, Hostile())
+
+
 @pytest.mark.parametrize("large", [1e30, 1e200])
 def test_a_small_difference_of_large_vectors(large):
     assert cosimd.squared_euclidean([large, 4.0], [large, 1.0]) == 9

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -160,6 +161,43 @@ def test_ctrl_c_leaves_an_index_as_it_was():
     index = cosimd.Index(rows[:3])
     interrupt(lambda: index.extend(rows))
     assert (len(index), index.next_position) == (3, 3)
+
+
+@posix
+def test_a_signal_handler_cannot_change_an_index_during_a_change():
+    rows = np.zeros((4_000_000, 256), np.float32)
+    index = cosimd.Index(rows[:3])
+
+    def handler(*_):
+        assert index.search(rows[0], 9)[1].tolist() == [0, 1, 2]
+        index.add(rows[0])
+
+    before = signal.signal(signal.SIGALRM, handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    with pytest.raises(RuntimeError, match="signal handler"):
+        index.extend(rows)
+    signal.signal(signal.SIGALRM, before)
+    assert index.add(rows[0]) == 3
+
+
+@pytest.mark.skipif(
+    (platform.libc_ver()[0], platform.machine()) != ("glibc", "x86_64"), reason="sets MXCSR"
+)
+@pytest.mark.parametrize("flags", [0x8000, 0x0040, 0x8040])
+def test_flush_to_zero_changes_no_result(flags):
+    script = f"""
+import ctypes, numpy, scipy.sparse, cosimd
+libm, environment = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+libm.fegetenv(environment)
+environment[7] |= {flags}
+libm.fesetenv(environment)
+print(cosimd.cosine_similarity(scipy.sparse.eye_array(5000), dense_output=False).nnz)
+print(cosimd.Index([[0, 1], [3, 4]]).search([1, 0], min_score=1e-300)[1])
+print(round(cosimd.cosine_similarity([[3e-300, 4e-300]], [[4e-42, 3e-42]]).item(), 5))
+print(cosimd.cosine(*[numpy.float16([3e-5, 4e-5])] * 2))
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert output.split() == ["5000", "[1]", "0.96", "1.0"]
 
 
 def test_threads_search_while_another_changes_the_index():

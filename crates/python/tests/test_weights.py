@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -27,7 +28,7 @@ def test_tfidf_is_scikit_learns(sublinear_tf, smooth_idf, build):
     weights = ours.transform(build(COUNTS[:50]))
     assert (weights != ours.fit_transform(build(COUNTS))[:50]).nnz == 0
     assert weights.dtype == np.float32
-    assert scipy.sparse.isspmatrix(weights) == scipy.sparse.isspmatrix(build(COUNTS))
+    assert isinstance(weights, csr_matrix) == isinstance(build(COUNTS), csr_matrix)
     assert_allclose(weights.toarray(), theirs.transform(COUNTS[:50]).toarray(), atol=1e-6)
     assert_allclose([ours.idf(term) for term in range(COUNTS.shape[1])], theirs.idf_, rtol=1e-6)
 
@@ -51,8 +52,8 @@ def test_pickling():
     tfidf = pickle.loads(pickle.dumps(cosimd.TfIdf(sublinear_tf=True))).fit(COUNTS[:50])
     right = cosimd.TfIdf(sublinear_tf=True).fit(COUNTS[:50]).transform(COUNTS)
     assert (pickle.loads(pickle.dumps(tfidf)).transform(COUNTS) != right).nnz == 0
-    with pytest.raises(ValueError, match="version 2"):
-        tfidf.__setstate__(tfidf.__getstate__() | {"version": 2})
+    with pytest.raises(ValueError, match="version 99"):
+        tfidf.__setstate__(tfidf.__getstate__() | {"version": 99})
 
 
 def test_hashed_features():
@@ -91,7 +92,7 @@ def test_cooccurrences():
         (
             lambda: cosimd.TfIdf().fit([[1]]).transform([[1, 2]]),
             ValueError,
-            "dimensions are 1 and 2",
+            "has 2 features, but TfIdf is expecting 1",
         ),
         (lambda: cosimd.TfIdf().fit([[1]]).idf(1), IndexError, "no column 1"),
         (lambda: cosimd.cooccurrences([[0], [1, 3]], 3, 1), ValueError, "sequence 1"),

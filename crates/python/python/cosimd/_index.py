@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _csr, _inputs, _options, _pickles
+from . import _core, _csr, _inputs, _labels, _options, _pickles
 from ._inputs import Array, Rows, is_sparse
-from ._options import Filter, Hits, Within
+from ._options import Filter, Hits, Pairs, Within
 
 # A filter that allows less than one row in this many is faster as a list of positions.
 _SELECTIVE = 8
@@ -31,9 +31,14 @@ class Index:
         dense_kind = "float16" if rows.dtype == np.float16 else "float32"
         self._start("sparse" if is_sparse(rows) else dense_kind, rows.shape[1])
         self._index.extend(self._stored(rows, "X"))
+        self._columns, self._row_labels = (
+            _labels.as_text(_labels.of_columns(X, 2)),
+            _labels.of_rows(X),
+        )
 
     def _start(self, kind: str, dim: int) -> None:
         self._kind, self._dim, self._index = kind, dim, _core.Index(kind, dim)
+        self._columns = self._row_labels = None
 
     def search(
         self,
@@ -67,9 +72,10 @@ class Index:
         >>> index.search([[1, 0], [0, 1]], min_score=0.7, filter=lambda row: row > 0)[1]
         [array([2]), array([1])]
         """
-        queries = _inputs.numbers(Q, "Q")
+        queries = _inputs.queries(Q, self._dim)
+        self._check_labels(Q, queries.ndim, "Q")
         options = self._options(k, min_score, filter, within, single_threaded)
-        hits = self._index.search(self._queries(queries), options)
+        hits = self._index.search(self._converted(queries, "Q"), options)
         ragged, columns = min_score is not None, min(options[0], len(self._index))
         return _options.shaped(hits, ndim=queries.ndim, ragged=ragged, columns=columns)
 
@@ -107,7 +113,7 @@ class Index:
         filter: Filter | None = None,
         within: Within | None = None,
         single_threaded: bool = False,
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]:
+    ) -> Pairs:
         """The arrays `(first, second, scores)` of all pairs of rows that reach `min_score`.
 
         Each pair comes once, with `first < second`, in order of `first` and then best first. With
@@ -132,7 +138,9 @@ class Index:
         >>> cosimd.Index([[0, 1]]).extend([[3, 4], [4, 3]])
         range(1, 3)
         """
-        return range(*self._index.extend(self._stored(_inputs.rows(X, "X"), "X")))
+        rows = _inputs.rows(X, "X", self._dim)
+        self._check_labels(X, 2, "X")
+        return range(*self._index.extend(self._stored(rows, "X")))
 
     def replace(self, position: int, row: Rows) -> None:
         """Gives the row at `position` a copy of `row` as its values.
@@ -215,12 +223,15 @@ class Index:
         index = self.copy()
         positions = index.positions()
         rows, size = index._rows(positions), index.next_position
-        return _pickles.versioned(kind=self._kind, rows=rows, positions=positions, size=size)
+        return _pickles.versioned(
+            kind=self._kind, rows=rows, positions=positions, size=size, columns=self._columns
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _pickles.check_version(state)
         rows, positions, size = state["rows"], state["positions"], state["size"]
         self._start(state["kind"], rows.shape[1])
+        self._columns = state.get("columns")
         if len(positions) == size:
             self.extend(rows)
             return
@@ -255,30 +266,30 @@ class Index:
 
         if filter is None:
             return k, min_score, None, rows, bool(single_threaded)
-        mask = _options.mask(filter, self.next_position, candidates)
+        mask = _options.mask(filter, self.next_position, candidates, self._row_labels)
         if rows is None and np.count_nonzero(mask) * _SELECTIVE < len(mask):
             few = _core.RowSet(np.flatnonzero(mask.view(bool)).view(np.uintp))
             return k, min_score, None, few, bool(single_threaded)
         return k, min_score, mask, rows, bool(single_threaded)
 
-    def _queries(self, queries: Any) -> Array | _csr.Parts:
-        if queries.ndim not in (1, 2):
-            raise ValueError(f"Q must be a vector or rows, but has shape {queries.shape}")
-        return self._converted(queries, "Q")
+    def _check_labels(self, value: Rows, ndim: int, name: str) -> None:
+        if self._columns is not None:
+            _labels.check(_labels.of_columns(value, ndim), self._columns, name, "the index")
 
     def _one_row(self, row: Rows) -> Array | _csr.Parts:
         values = _inputs.numbers(row, "row")
         if values.shape[:-1] not in ((), (1,)) or not values.shape:
             raise ValueError(f"row has shape {values.shape}, but must be one row; extend adds many")
+        self._check_labels(row, values.ndim, "row")
         return self._stored(values, "row")
 
     def _stored(self, rows: Any, name: str) -> Array | _csr.Parts:
         if self._kind != "float16":
             return self._converted(rows, name)
-        if rows.dtype != np.float16:
+        if rows.dtype != np.float16 and rows.shape[0]:
             raise TypeError(f"{name} is {rows.dtype}, and would lose digits in a float16 index")
         self._check_dim(rows, name)
-        return np.asarray(rows)
+        return np.asarray(rows, np.float16)
 
     def _converted(self, rows: Any, name: str) -> Array | _csr.Parts:
         self._check_dim(rows, name)

@@ -7,14 +7,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
+from . import _core, _labels
+from ._containers import to_array
 
 Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = Any
-"""A NumPy array, whatever converts to one, or a SciPy sparse matrix or array."""
+"""A NumPy array, whatever converts to one, a column of vectors, or a SciPy sparse matrix or array."""
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _READABLE = frozenset([FLOAT32, FLOAT64, *map(np.dtype, ["float16", "int8", "uint8"])])
+_NO_ROWS = (0,), (0, 0)
+_NOT_NUMBERS = str, bytes, np.complexfloating, np.datetime64, np.timedelta64, np.ndarray
 
 
 def is_sparse(value: object) -> bool:
@@ -24,27 +27,31 @@ def is_sparse(value: object) -> bool:
     return bool(sys.modules["scipy.sparse"].issparse(value))
 
 
-def numbers(value: Rows, name: str) -> Any:
-    """`value` as a sparse matrix, or as an array of a type that the compiled module reads."""
+class ComplexDataError(TypeError, ValueError):
+    """A `TypeError`, that is also the `ValueError` that scikit-learn expects of an estimator."""
+
+
+def numbers(value: Rows, name: str, others: np.dtype[Any] = FLOAT32) -> Any:
+    """`value` as a sparse matrix, or as an array of a type that the compiled module reads.
+
+    Booleans and wide integers become `others`.
+    """
     if type(value) is np.ndarray and value.dtype in _READABLE:
         return value
+    if type(value) is list and (floats := _core.from_list(value)) is not None:
+        return floats
     if is_sparse(value):
         _check_real(value.dtype, name)
         return value
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked values; choose what they stand for with .filled()")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    array = to_array(value, name)
+    if array.dtype in _READABLE:
+        return array
     if array.dtype == object:
         return _unboxed(array, name)
     _check_real(array.dtype, name)
-    if array.dtype in _READABLE:
-        return array
     if array.dtype.kind == "f" and array.itemsize > 4:
         return float64(array, name)
-    return array.astype(FLOAT32)
+    return array.astype(others)
 
 
 def float64(array: Array, name: str) -> NDArray[np.float64]:
@@ -57,24 +64,48 @@ def float64(array: Array, name: str) -> NDArray[np.float64]:
 
 
 def _check_real(dtype: np.dtype[Any], name: str) -> None:
+    if dtype.kind == "c":
+        raise ComplexDataError(f"Complex data not supported: {name} has the type {dtype}")
     if dtype.kind not in "biuf" and not np.can_cast(dtype, np.float32):
         raise TypeError(f"{name} must hold real numbers, but its type is {dtype}")
 
 
 def _unboxed(array: Array, name: str) -> Array:
-    """NumPy would read None as NaN, and parse strings."""
+    """NumPy would read None as NaN, parse strings, and round a tiny `Decimal` to 0."""
     for kind in set(map(type, array.flat)):
-        if not hasattr(kind, "__float__") or issubclass(kind, str | bytes | np.complexfloating):
-            raise TypeError(f"{name} must hold real numbers, but holds a {kind.__name__}")
+        if not hasattr(kind, "__float__") or issubclass(kind, _NOT_NUMBERS):
+            raise _not_a_number(array, kind, name)
     try:
-        return array.astype(np.float64)
+        floats = array.astype(FLOAT64)
     except (OverflowError, ValueError) as error:
         raise ValueError(f"{name} does not convert to an array of floats: {error}") from None
+    extreme = np.isinf(floats) | (floats == 0)
+    if (array[extreme] != floats[extreme]).any():
+        raise ValueError(f"{name} holds a value outside the range of float64")
+    return floats
 
 
-def vector(value: Rows, name: str) -> Array:
-    """An argument of a pair function."""
-    array: Array = numbers(value, name)
+def _not_a_number(array: Array, kind: type, name: str) -> TypeError:
+    at = next(at for at, item in enumerate(array.flat) if type(item) is kind)
+    where = f" in row {at * len(array) // array.size}" if array.ndim else ""
+    message = f"{name} must hold real numbers, but holds a {kind.__name__}{where}"
+    try:
+        if not hasattr(kind, "__float__") and kind not in (str, bytes):
+            float(array.flat[at])
+    except TypeError as error:
+        message += f": {error}"
+    return TypeError(message)
+
+
+def vectors(*values: Rows) -> list[Array]:
+    """The one or two arguments of a pair function."""
+    arrays = [_vector(value, name) for value, name in zip(values, "ab", strict=False)]
+    _labels.check_columns(values[0], values[-1], 1, "a", "b")
+    return arrays
+
+
+def _vector(value: Rows, name: str) -> Array:
+    array: Array = numbers(value, name, FLOAT64)
     if is_sparse(array):
         raise TypeError(f"{name} is sparse; cosine_similarity compares sparse rows")
     if array.ndim != 1:
@@ -83,13 +114,43 @@ def vector(value: Rows, name: str) -> Array:
     return array
 
 
-def rows(value: Rows, name: str) -> Any:
-    """`numbers` with two dimensions."""
+def rows(value: Rows, name: str, dim: int | None = None) -> Any:
+    """`numbers` with two dimensions. An empty list is no rows of dimension `dim`."""
     array = numbers(value, name)
+    if array.ndim == 2 and array.shape[1]:
+        return array
+    if array.shape in _NO_ROWS:
+        if dim is None:
+            raise ValueError(f"{name} is empty and has no dimension; pass numpy.empty((0, dim))")
+        return np.empty((0, dim), FLOAT32)
     if array.ndim != 2:
-        advice = f"; for a single row, pass [{name}]" if array.ndim == 1 else ""
+        advice = f". Reshape your data: for one row, pass [{name}]" if array.ndim == 1 else ""
         raise ValueError(f"{name} must have two dimensions, but has shape {array.shape}{advice}")
     return array
+
+
+def queries(value: Rows, dim: int) -> Any:
+    """One query or several, of dimension `dim`."""
+    array = numbers(value, "Q")
+    if array.shape in _NO_ROWS:
+        return np.empty((0, dim), FLOAT32)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"Q must be a vector or rows, but has shape {array.shape}")
+    return array
+
+
+def two_sets(X: Rows, Y: Rows) -> tuple[Any, Any]:
+    """Two sets of rows with the same columns."""
+    x = numbers(X, "X")
+    y = x if Y is X else numbers(Y, "Y")
+    if x.ndim == y.ndim == 2 and x.shape[1] == y.shape[1] > 0:
+        _labels.check_columns(X, Y, 2, "X", "Y")
+        return x, y
+    dim = max((1, *x.shape[1:2], *y.shape[1:2]))
+    x, y = rows(x, "X", dim), rows(y, "Y", dim)
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(f"X has {x.shape[1]} columns and Y has {y.shape[1]}, which must be equal")
+    return x, y
 
 
 def awkward(array: Array) -> tuple[Array, bool] | None:
@@ -120,10 +181,17 @@ def count(value: int, name: str) -> int:
     return min(number, sys.maxsize)
 
 
+def collection(value: Any, name: str) -> Array:
+    """One item, or any collection of them, such as a set or a generator."""
+    if isinstance(value, range):
+        return np.arange(value.start, value.stop, value.step)
+    whole = hasattr(value, "__array__") or isinstance(value, str) or not np.iterable(value)
+    return to_array(value if whole else list(value), name)
+
+
 def positions(value: Any, name: str) -> NDArray[np.uintp]:
     """One position, or any collection of them."""
-    listed = hasattr(value, "__array__") or not np.iterable(value)
-    array = np.atleast_1d(value if listed else list(value))
+    array = np.atleast_1d(collection(value, name))
     if array.size and array.dtype.kind not in "iu":
         advice = "; numpy.flatnonzero gives those of a mask" if array.dtype == bool else ""
         raise TypeError(f"{name} must hold integer positions, not {array.dtype}{advice}")

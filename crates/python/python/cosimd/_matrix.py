@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from . import _core, _csr, _inputs
 from ._inputs import FLOAT32, FLOAT64, Rows, awkward, float32, is_sparse
-from ._options import ABOVE_ZERO
+from ._options import threshold
 
 # Against this many rows or fewer, a float32 copy of the others would be most of the work.
 _FEW_ROWS = 16
@@ -33,10 +33,7 @@ def cosine_similarity(X: Rows, Y: Rows | None = None, dense_output: bool = True)
     array([[0.6, 0. ]], dtype=float32)
     """
     alone = Y is None or Y is X
-    x = _inputs.rows(X, "X")
-    y = x if alone else _inputs.rows(Y, "Y")
-    if x.shape[1] != y.shape[1]:
-        raise ValueError(f"X has {x.shape[1]} columns and Y has {y.shape[1]}, which must be equal")
+    x, y = _inputs.two_sets(X, X if alone else Y)
     if is_sparse(x) or is_sparse(y):
         if not dense_output and is_sparse(x) and is_sparse(y):
             return _nonzero_cosines(x, y)
@@ -86,7 +83,7 @@ def _searched_cosines(x: _csr.Sparse, rows: _csr.Parts) -> _csr.Sparse:
     offsets, columns, values, dim = _csr.parts(x, "X")
     index = _core.Index("sparse", dim)
     index.extend(rows)
-    above_zero = (len(index), ABOVE_ZERO, None, None, False)
+    above_zero = (len(index), threshold(1e-300), None, None, False)
 
     def positive(values: NDArray[np.float32]) -> _csr.Sparse:
         scores, indices, ends = index.search((offsets, columns, values, dim), above_zero)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_VERSION = 1
+_VERSION = 2
 
 
 def versioned(**state: Any) -> dict[str, Any]:
@@ -10,5 +10,7 @@ def versioned(**state: Any) -> dict[str, Any]:
 
 
 def check_version(state: dict[str, Any]) -> None:
-    if state["version"] != _VERSION:
-        raise ValueError(f"the pickle has version {state['version']}, but only {_VERSION} is read")
+    if (version := state["version"]) > _VERSION:
+        raise ValueError(
+            f"the pickle has version {version}; upgrade cosimd, which reads {_VERSION}"
+        )

@@ -1,0 +1,29 @@
+"""What earlier releases stored still opens."""
+
+import pickle
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+STORED = Path(__file__).parent / "stored"
+# Made from the rows [0, 1], [3, 4], [4, 3], [1, 0] and [-1, 0], and the counts [1, 1, 0], [5, 0, 0].
+VERSION_1 = pickle.loads((STORED / "version-1.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("kind", ["float32", "float16", "sparse"])
+@pytest.mark.parametrize(
+    ("state", "best"), [("", [3, 2, 1, 0, 4]), (" with removals", [2, 1]), (" emptied", [])]
+)
+def test_indexes_of_version_1(kind, state, best):
+    index = VERSION_1[kind + state]
+    scores, indices = index.search([1, 0], 9)
+    assert (indices.tolist(), index.next_position, kind in repr(index)) == (best, 5, True)
+    assert_allclose(scores, [[0, 0.6, 0.8, 1, -1][row] for row in best], atol=1e-6)
+
+
+def test_other_objects_of_version_1():
+    assert VERSION_1["float32"].search([1, 0], 9, within=VERSION_1["RowSet"])[1].tolist() == [2, 1]
+    assert_allclose(VERSION_1["TfIdf"].idf_, [1, 1.405465, 2.098612], rtol=1e-6)
+    assert VERSION_1["TfIdf"].get_params() == {"sublinear_tf": True, "smooth_idf": True}
+    assert VERSION_1["unfitted TfIdf"].fit([[1, 0]]).idf_.tolist() == [1, 0]
