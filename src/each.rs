@@ -1,11 +1,12 @@
-//! One result for each row. Nothing here allocates, and each result has the bits of its pair
+//! One result for each row. On one thread nothing here allocates, and each result has the bits of its pair
 //! function.
 
 use crate::batch::in_batches;
+use crate::exec::Workers;
 use crate::rows::Source;
-use crate::{Backend, Candidates, Element, Error, Rows, threads};
+use crate::{Backend, Candidates, Context, Element, Error, Rows};
 
-on_backend! {
+on_context! {
     /// Writes the [`cosine`](crate::cosine) of `query` with each of `rows` to `out`.
     ///
     /// # Errors
@@ -20,10 +21,9 @@ on_backend! {
     pub fn cosines_into<T>(self, query: &[T], rows: impl Candidates<T>, out: &mut [f32]) -> Result<(), Error> {
         rows.check(query.len())?;
         Error::check_buffer(out, rows.count(), 1)?;
-        threads::split(self.threads_for(out.len(), query.len()), out, 1, |first, out| {
-            self.cosines_from(query, &rows, first, out);
-        });
-        Ok(())
+        self.workers_for_pairs(out.len(), query.len()).split(out, 1, |first, out| {
+            self.backend.cosines_from(query, &rows, first, out);
+        })
     }
 
     /// Writes the [`cosine`](crate::cosine) of row `i` of `a` with row `i` of `b` to `out[i]`.
@@ -44,7 +44,7 @@ on_backend! {
         if a.len() != b.len() {
             return Err(Error::RowCountMismatch { left: a.len(), right: b.len() });
         }
-        self.fill(a, out, |row| self.cosine(a.row(row), b.row(row)))
+        self.fill(a, out, |row| self.backend.cosine(a.row(row), b.row(row)))
     }
 
     /// Writes the [`norm`](crate::norm) of each row to `out`.
@@ -59,7 +59,7 @@ on_backend! {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn norms_into<T>(self, rows: Rows<T>, out: &mut [f32]) -> Result<(), Error> {
-        self.fill(rows, out, |row| self.norm(rows.row(row)))
+        self.fill(rows, out, |row| self.backend.norm(rows.row(row)))
     }
 
     /// [`normalize`](crate::normalize)s each row of `dim` values in place.
@@ -74,11 +74,9 @@ on_backend! {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn normalize_rows(self, values: &mut [f32], dim: usize) -> Result<(), Error> {
-        let threads = self.threads_for(Rows::new(values, dim)?.len(), dim);
-        threads::split(threads, values, dim, |_, rows| {
-            rows.chunks_exact_mut(dim).for_each(|row| self.normalize(row));
-        });
-        Ok(())
+        self.workers_for_pairs(Rows::new(values, dim)?.len(), dim).split(values, dim, |_, rows| {
+            rows.chunks_exact_mut(dim).for_each(|row| self.backend.normalize(row));
+        })
     }
 }
 
@@ -88,11 +86,6 @@ pub fn pair_cost(dim: usize) -> usize {
 }
 
 impl Backend {
-    /// The threads that are worth using for `pairs` calls of a pair function.
-    pub(crate) fn threads_for(self, pairs: usize, dim: usize) -> usize {
-        threads::count(self, pairs.saturating_mul(pair_cost(dim)))
-    }
-
     /// The cosines of `query` with the rows from place `first` on, as many as fill `out`.
     pub(crate) fn cosines_from<T: Element>(
         self,
@@ -106,6 +99,13 @@ impl Backend {
             self.kernels().cosines(query, rows, &mut out[places[0]..])
         });
     }
+}
+
+impl<'a> Context<'a> {
+    /// The threads that are worth using for `pairs` calls of a pair function.
+    pub(crate) fn workers_for_pairs(self, pairs: usize, dim: usize) -> Workers<'a> {
+        self.workers(pairs.saturating_mul(pair_cost(dim)))
+    }
 
     fn fill<T: Element>(
         self,
@@ -114,9 +114,8 @@ impl Backend {
         value: impl Fn(usize) -> f32 + Sync,
     ) -> Result<(), Error> {
         Error::check_buffer(out, rows.len(), 1)?;
-        threads::split(self.threads_for(rows.len(), rows.dim()), out, 1, |first, out| {
+        self.workers_for_pairs(rows.len(), rows.dim()).split(out, 1, |first, out| {
             out.iter_mut().zip(first..).for_each(|(out, row)| *out = value(row));
-        });
-        Ok(())
+        })
     }
 }

@@ -1,8 +1,8 @@
 //! The one error type.
 
-use std::fmt;
+use std::{fmt, io};
 
-use crate::Backend;
+use crate::{Backend, Metric};
 
 /// What was wrong with a call, and where.
 ///
@@ -52,6 +52,16 @@ pub enum Error {
     TokenOutOfRange { sequence: usize, place: usize, token: u32, vocabulary: usize },
     /// An option is out of range.
     InvalidOption { name: &'static str, value: f64, expected: &'static str },
+    /// No metric has the name.
+    UnknownMetric { name: String },
+    /// The metric cannot be used with these rows, or in this call.
+    UnsupportedMetric { metric: Metric, with: &'static str },
+    /// A search asks for another metric than that of the index.
+    MetricMismatch { search: Metric, index: Metric },
+    /// A similarity was given a `max_distance`, or a distance a `min_score`.
+    WrongThreshold { metric: Metric },
+    /// Reading or writing failed. The message has the cause, and the path if there is one.
+    Io { kind: io::ErrorKind, message: String },
     /// Memory for a result could not be had.
     Allocation { bytes: u128 },
     /// The progress callback stopped the job.
@@ -83,7 +93,7 @@ impl fmt::Display for Error {
                 write!(f, "row {row} has length {len}, but {expected} was expected")
             }
             Self::BufferLength { len, expected } => {
-                write!(f, "the output has {len} places, but the result needs exactly {expected}")
+                write!(f, "the output has length {len}, but needs {expected}")
             }
             Self::NonFiniteRow { row } => write!(f, "row {row} holds NaN or infinity"),
             Self::NonFiniteQuery { query } => write!(f, "query {query} holds NaN or infinity"),
@@ -116,11 +126,28 @@ impl fmt::Display for Error {
             }
             Self::TokenOutOfRange { sequence, place, token, vocabulary } => write!(
                 f,
-                "sequence {sequence} has token {token} at place {place}, but the vocabulary has only {vocabulary} tokens"
+                "sequence {sequence} has token {token} at position {place}, but the vocabulary has only {vocabulary} tokens"
             ),
             Self::InvalidOption { name, value, expected } => {
                 write!(f, "{name} is {value}, but must be {expected}")
             }
+            Self::UnknownMetric { name } => {
+                let names = Metric::ALL.map(|metric| metric.to_string()).join(", ");
+                write!(f, "there is no metric {name:?}; the metrics are {names}")
+            }
+            Self::UnsupportedMetric { metric, with } => {
+                write!(f, "the metric {metric} cannot be used with {with}")
+            }
+            Self::MetricMismatch { search, index } => {
+                write!(f, "the search asks for {search}, but the index was built for {index}")
+            }
+            Self::WrongThreshold { metric } if metric.is_distance() => {
+                write!(f, "{metric} is a distance, so it takes max_distance and not min_score")
+            }
+            Self::WrongThreshold { metric } => {
+                write!(f, "{metric} is a similarity, so it takes min_score and not max_distance")
+            }
+            Self::Io { message, .. } => f.write_str(message),
             Self::Allocation { bytes } => write!(f, "could not allocate {bytes} bytes"),
             Self::Cancelled => write!(f, "the job was cancelled"),
             Self::UnavailableBackend { name } => {
@@ -137,12 +164,18 @@ fn row_or_vector(row: Option<usize>) -> String {
 
 impl std::error::Error for Error {}
 
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Io { kind: error.kind(), message: error.to_string() }
+    }
+}
+
 impl Error {
     pub(crate) fn check_dimensions(left: usize, right: usize) -> Result<(), Self> {
         if left == right { Ok(()) } else { Err(Self::DimensionMismatch { left, right }) }
     }
 
-    /// Checks that `buffer` has exactly `rows` × `columns` places.
+    /// Checks that `buffer` has exactly `rows` × `columns` items.
     pub(crate) fn check_buffer<T>(buffer: &[T], rows: usize, columns: usize) -> Result<(), Self> {
         let (len, expected) = (buffer.len(), rows as u128 * columns as u128);
         if len as u128 == expected { Ok(()) } else { Err(Self::BufferLength { len, expected }) }

@@ -21,7 +21,7 @@
 //! | compare many with many | [`cosine_matrix`], [`self_cosine_matrix`], over [`Rows`] |
 //! | find the nearest rows, or near-duplicates | [`Index`], with the options of [`Search`] |
 //! | weigh and search counts | [`sparse`] |
-//! | choose the instructions, or stay on one thread | [`Backend`] |
+//! | choose the instructions or the threads, see progress, cancel | [`Backend`], [`Context`] |
 //!
 //! Any finite input gives a cosine in [-1, 1], within 5e-6 of the truth at any length (3e-5 in a
 //! matrix). A zero vector has cosine 0, and NaN or infinity gives NaN. Threads and alignment never
@@ -60,6 +60,25 @@ macro_rules! on_backend {
     };
 }
 
+/// Defines methods of [`Context`], and for each a method of [`Backend`] and a free function.
+macro_rules! on_context {
+    ($($(#[$doc:meta])*
+    pub fn $name:ident $(<$T:ident>)? ($self:ident $(, $argument:ident: $type:ty)* $(,)?) -> $output:ty $body:block)*) => {
+        impl Context<'_> {
+            $(#[doc = concat!("[`", stringify!($name), "`] in this context.")]
+            #[inline]
+            pub fn $name $(<$T: Element>)? ($self $(, $argument: $type)*) -> $output $body)*
+        }
+
+        on_backend! {
+            $($(#[$doc])*
+            pub fn $name $(<$T>)? (self $(, $argument: $type)*) -> $output {
+                Context::from(self).$name($($argument),*)
+            })*
+        }
+    };
+}
+
 mod backend;
 mod batch;
 #[cfg(test)]
@@ -68,9 +87,10 @@ mod data;
 mod each;
 mod element;
 mod error;
+mod exec;
 mod kernel;
 mod matrix;
-mod memory;
+pub mod memory;
 mod narrow;
 #[cfg(feature = "ndarray")]
 pub mod ndarray;
@@ -78,12 +98,12 @@ mod pair;
 mod rows;
 mod search;
 pub mod sparse;
-mod threads;
 
 pub use backend::Backend;
 pub use each::{cosines_into, normalize_rows, norms_into, paired_cosines_into};
 pub use element::{Element, Float};
 pub use error::Error;
+pub use exec::{Context, Progress};
 pub use matrix::{
     cosine_matrix, cosine_matrix_into, dot_matrix, dot_matrix_into, self_cosine_matrix,
     self_cosine_matrix_into,
@@ -91,7 +111,7 @@ pub use matrix::{
 pub use narrow::narrow;
 pub use pair::*;
 pub use rows::{Candidates, Matrix, Picked, Rows};
-pub use search::{Hit, Index, Pair, Progress, RowSet, Search, merge, search};
+pub use search::{Hit, Index, Metric, Pair, RowSet, Search, merge, search};
 
 /// Runs the manual's snippets as tests.
 #[cfg(doctest)]

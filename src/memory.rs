@@ -1,4 +1,13 @@
-//! Memory: results that fail with an error and not an abort, and scratch space that is reused.
+//! Vectors whose allocation fails with [`Error::Allocation`], where `Vec`'s would abort.
+//!
+//! ```
+//! use cosimd::memory;
+//!
+//! let mut values: Vec<f32> = memory::zeros(3, 2)?;
+//! assert!(memory::reserve(&mut values, usize::MAX).is_err());
+//! assert!(memory::with_capacity::<u8>(10)?.capacity() >= 10);
+//! # Ok::<(), cosimd::Error>(())
+//! ```
 
 use std::cell::Cell;
 
@@ -7,12 +16,19 @@ use bytemuck::Zeroable;
 use crate::Error;
 use crate::backend::advise_huge_pages;
 
-/// `rows` × `columns` zeros.
+/// `rows` × `columns` zeros, in huge pages if they are many.
 pub fn zeros<T: Zeroable>(rows: usize, columns: usize) -> Result<Vec<T>, Error> {
     let len = rows as u128 * columns as u128;
     let values = usize::try_from(len).ok().and_then(|len| bytemuck::try_zeroed_vec(len).ok());
     let mut values = values.ok_or_else(|| too_large::<T>(len))?;
     advise_huge_pages(&mut values);
+    Ok(values)
+}
+
+/// `len` clones of `value`.
+pub(crate) fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>, Error> {
+    let mut values = with_capacity(len)?;
+    values.resize(len, value);
     Ok(values)
 }
 
@@ -23,7 +39,7 @@ pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<(), Error> {
 
 /// Adds `value`. A full vector first grows by doubling, and by at least `growth`.
 #[inline]
-pub fn push<T>(values: &mut Vec<T>, value: T, growth: usize) -> Result<(), Error> {
+pub(crate) fn push<T>(values: &mut Vec<T>, value: T, growth: usize) -> Result<(), Error> {
     if values.len() == values.capacity() {
         reserve(values, growth.max(1))?;
     }
@@ -32,14 +48,14 @@ pub fn push<T>(values: &mut Vec<T>, value: T, growth: usize) -> Result<(), Error
 }
 
 /// A copy of `values`.
-pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>, Error> {
+pub(crate) fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>, Error> {
     let mut copy = with_capacity(values.len())?;
     copy.extend_from_slice(values);
     Ok(copy)
 }
 
 /// Makes room for `total` values in all, and no more.
-pub fn reserve_total<T>(values: &mut Vec<T>, total: usize) -> Result<(), Error> {
+pub(crate) fn reserve_total<T>(values: &mut Vec<T>, total: usize) -> Result<(), Error> {
     values
         .try_reserve_exact(total.saturating_sub(values.len()))
         .map_err(|_| too_large::<T>(total as u128))
@@ -58,7 +74,7 @@ fn too_large<T>(len: u128) -> Error {
 
 /// Lends `len` floats of arbitrary value that start on a cache line. The thread keeps the memory
 /// for its next call, so `len` should stay within a few megabytes.
-pub fn with_scratch<R>(len: usize, work: impl FnOnce(&mut [f32]) -> R) -> R {
+pub(crate) fn with_scratch<R>(len: usize, work: impl FnOnce(&mut [f32]) -> R) -> R {
     thread_local!(static SCRATCH: Cell<Vec<f32>> = const { Cell::new(Vec::new()) });
     const LINE: usize = 64 / size_of::<f32>();
 

@@ -10,6 +10,8 @@ mod avx2;
 #[cfg(backend_x86)]
 mod avx512;
 mod isa;
+#[cfg(feature = "rayon")]
+mod loan;
 mod pages;
 #[cfg(backend_wide)]
 mod portable;
@@ -23,6 +25,8 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 pub(crate) use self::isa::ElementKernels;
 use self::isa::{ISAS, Isa};
+#[cfg(feature = "rayon")]
+pub(crate) use self::loan::{Loan, lend};
 pub(crate) use self::pages::advise_huge_pages;
 pub(crate) use self::screening::ScreenKernels;
 pub(crate) use self::table::{FloatKernels, I16Kernels, Kernels, WinogradKernels};

@@ -7,9 +7,9 @@ use super::transpose::transpose;
 use super::{Measure, packed, strip, winograd};
 use crate::backend::WinogradKernels;
 use crate::each::pair_cost;
+use crate::exec::runs;
 use crate::kernel::pair::ordinary;
-use crate::threads::{self, runs};
-use crate::{Backend, Element, Error, Rows};
+use crate::{Backend, Context, Element, Error, Rows};
 
 type Block<'a> = Vec<&'a mut [f32]>;
 
@@ -52,18 +52,18 @@ impl Method {
         }
     }
 
-    fn threads(self, backend: Backend, rows: usize, columns: usize, dim: usize) -> usize {
+    fn nanoseconds(self, rows: usize, columns: usize, dim: usize) -> usize {
         let (entries, inputs) = (rows as f64 * columns as f64, (rows + columns) as f64);
         let nanoseconds = match self {
             Self::Pairs => entries * pair_cost(dim) as f64,
             _ => entries * (dim + 8) as f64 / 40.0 + inputs * (12 + 2 * pair_cost(dim)) as f64,
         };
-        threads::count(backend, nanoseconds as usize)
+        nanoseconds as usize
     }
 }
 
 pub fn general<T: Element>(
-    backend: Backend,
+    context: Context,
     measure: Measure,
     a: Rows<T>,
     b: Rows<T>,
@@ -74,13 +74,15 @@ pub fn general<T: Element>(
     if out.is_empty() {
         return Ok(());
     }
+    let (backend, tracker) = (context.backend, context.tracker(out.len()));
     // A column lies in memory as a row does.
     let (a, b) = if b.len() == 1 { (b, a) } else { (a, b) };
     let mut method = Method::choose(a.len(), b.len(), a.dim());
     if measure == Measure::Cosine {
         method = method.for_cosines::<T>(backend, a.len().min(b.len()), a.dim());
     }
-    let threads = method.threads(backend, a.len(), b.len(), a.dim());
+    let workers = context.workers(method.nanoseconds(a.len(), b.len(), a.dim()));
+    let threads = workers.count();
     let (mut height, mut width) =
         (BLOCK_ROWS.min(a.len()), packed::block_columns(b.len(), a.dim()));
     // Two blocks a thread leave room for one that starts late.
@@ -100,16 +102,15 @@ pub fn general<T: Element>(
             (a.slice(rows.clone()), cut(&mut rest, columns.len()), b.slice(columns))
         })
     });
-    threads::share(threads, blocks, |blocks| {
-        blocks.for_each(|(a, mut out, b)| fill(backend, measure, method, a, b, false, &mut out));
-        Ok(())
-    })?;
-    Ok(())
+    workers.for_each(blocks, |(a, mut out, b)| {
+        fill(backend, measure, method, a, b, false, &mut out);
+        tracker.advance(a.len() * b.len())
+    })
 }
 
 /// Fills the blocks on and above the diagonal, and mirrors each while it is in the cache.
 pub fn symmetric<T: Element>(
-    backend: Backend,
+    context: Context,
     rows: Rows<T>,
     out: &mut [f32],
 ) -> Result<(), Error> {
@@ -118,9 +119,11 @@ pub fn symmetric<T: Element>(
     if n == 0 {
         return Ok(());
     }
+    let (backend, tracker) = (context.backend, context.tracker(out.len()));
     let method = if dim > packed::MAX_DIM || n <= 4 { Method::Pairs } else { Method::Packed };
     let method = method.for_cosines::<T>(backend, n, dim);
-    let threads = method.threads(backend, n, n / 2, dim);
+    let workers = context.workers(method.nanoseconds(n, n / 2, dim));
+    let threads = workers.count();
     let side = if threads > 1 { (n / threads).next_multiple_of(CUT) } else { n };
     let side = side.clamp(CUT, 512);
 
@@ -133,17 +136,15 @@ pub fn symmetric<T: Element>(
         let mirror = (i != j).then(|| cut(&mut rest[j.clone()], i.len()));
         (rows.slice(i), rows.slice(j), block, mirror)
     });
-    threads::share(threads, blocks, |blocks| {
-        for (a, b, mut block, mirror) in blocks {
-            fill(backend, Measure::Cosine, method, a, b, mirror.is_none(), &mut block);
-            match mirror {
-                Some(mut mirror) => transpose(&block, 0, &mut mirror),
-                None => mirror_in_place(&mut block),
-            }
+    workers.for_each(blocks, |(a, b, mut block, mirror)| {
+        let entries = a.len() * b.len() * if mirror.is_some() { 2 } else { 1 };
+        fill(backend, Measure::Cosine, method, a, b, mirror.is_none(), &mut block);
+        match mirror {
+            Some(mut mirror) => transpose(&block, 0, &mut mirror),
+            None => mirror_in_place(&mut block),
         }
-        Ok(())
-    })?;
-    Ok(())
+        tracker.advance(entries)
+    })
 }
 
 /// Copies a square block's upper triangle to its lower, and makes the diagonal exact.

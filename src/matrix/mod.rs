@@ -11,7 +11,7 @@ mod transpose;
 mod winograd;
 
 pub(crate) use self::packed::{MAX_DIM, multiply};
-use crate::{Backend, Element, Error, Matrix, Rows};
+use crate::{Backend, Context, Element, Error, Matrix, Rows};
 
 /// What a matrix holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +20,7 @@ pub(crate) enum Measure {
     Dot,
 }
 
-on_backend! {
+on_context! {
     /// The cosine of each row of `a` with each row of `b`: one row of the result for each of `a`.
     ///
     /// Entries follow the rules of [`cosine`](crate::cosine), but may differ from it in the last

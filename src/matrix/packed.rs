@@ -7,8 +7,8 @@
 use super::Measure;
 use super::form::{Form, stage};
 use super::transpose::write_columns;
+use crate::exec::runs;
 use crate::rows::Source;
-use crate::threads::runs;
 use crate::{Backend, Element, memory};
 
 /// Beyond this, the panels would not fit a few megabytes, nor the tiles' error its bound.

@@ -2,9 +2,9 @@
 
 use super::Measure;
 use super::form::{Form, stage};
+use crate::exec::runs;
 use crate::kernel::pair::ordinary;
 use crate::kernel::strip::STRIP_QUERIES;
-use crate::threads::runs;
 use crate::{Backend, Element, Rows, memory};
 
 /// Long-side rows in one call of the kernel.

@@ -14,7 +14,7 @@ use crate::{Error, memory};
 pub struct Hit {
     /// The row's position.
     pub index: usize,
-    /// Its cosine with the query.
+    /// Its cosine with the query, or its score by another [`Metric`](crate::Metric).
     pub score: f32,
 }
 
@@ -26,7 +26,7 @@ pub struct Pair {
     pub first: usize,
     /// The higher position.
     pub second: usize,
-    /// Their cosine.
+    /// Their cosine, or their score by another [`Metric`](crate::Metric).
     pub score: f32,
 }
 
@@ -78,41 +78,41 @@ impl Ranked {
 pub struct Best {
     hits: Vec<Ranked>,
     k: usize,
-    bar: f32,
-    /// A row that scores just the bar has to come before this position.
+    threshold: f32,
+    /// A row that scores just the threshold has to come before this position.
     ties_before: usize,
     failure: Option<Box<Error>>,
 }
 
 impl Best {
-    pub fn new(k: usize, min_score: f32) -> Self {
+    pub fn new(k: usize, threshold: f32) -> Self {
         Self {
             hits: Vec::new(),
             k,
-            bar: if k == 0 { f32::INFINITY } else { min_score },
-            ties_before: usize::MAX,
+            threshold: if k == 0 { f32::INFINITY } else { threshold },
+            ties_before: if k == 0 { 0 } else { usize::MAX },
             failure: None,
         }
     }
 
     /// Rows that score less are passed over. One that scores just this can still be a hit.
     #[inline]
-    pub fn bar(&self) -> f32 {
-        self.bar
+    pub fn threshold(&self) -> f32 {
+        self.threshold
     }
 
-    /// Takes note that no row under `bar` is wanted.
+    /// Takes note that no row under `threshold` is wanted.
     #[inline]
-    pub fn raise(&mut self, bar: f32) {
-        if bar > self.bar {
-            (self.bar, self.ties_before) = (bar, usize::MAX);
+    pub fn raise(&mut self, threshold: f32) {
+        if threshold > self.threshold {
+            (self.threshold, self.ties_before) = (threshold, usize::MAX);
         }
     }
 
     /// Each row may be offered once.
     #[inline]
     pub fn offer(&mut self, index: usize, score: f32) {
-        if score >= self.bar && (score > self.bar || index < self.ties_before) {
+        if score >= self.threshold && (score > self.threshold || index < self.ties_before) {
             self.push(Hit { index, score });
         }
     }
@@ -122,10 +122,10 @@ impl Best {
         indices.iter().zip(scores).for_each(|(&index, &score)| self.offer(index, score));
     }
 
-    /// Gives up for lack of memory: nothing passes the bar from here on, and `finish` fails.
+    /// Gives up for lack of memory: nothing passes the threshold from here on, and `finish` fails.
     #[cold]
     pub fn fail(&mut self, error: Error) {
-        (self.hits, self.bar, self.failure) = (Vec::new(), f32::INFINITY, Some(error.into()));
+        *self = Self { failure: Some(error.into()), ..Self::new(0, f32::INFINITY) };
     }
 
     fn push(&mut self, hit: Hit) {
@@ -137,13 +137,13 @@ impl Best {
         }
     }
 
-    /// Raises the bar as far as the rows so far allow.
+    /// Raises the threshold as far as the rows so far allow.
     pub fn tighten(&mut self) {
         if self.k > 0 && self.hits.len() >= self.k {
             let last = self.hits.select_nth_unstable_by_key(self.k - 1, Ranked::rank).1.hit();
             self.hits.truncate(self.k);
-            if last.score >= self.bar {
-                (self.bar, self.ties_before) = (last.score, last.index);
+            if last.score >= self.threshold {
+                (self.threshold, self.ties_before) = (last.score, last.index);
             }
         }
     }

@@ -2,12 +2,15 @@
 
 use std::collections::VecDeque;
 
+use super::Metric;
 use super::best::{Best, Hit};
+use super::driver::orient;
 use crate::{Error, memory};
 
 /// The `k` best of the hits from several shards: exactly what one search of all rows would give.
 ///
-/// Each shard comes with the position of its first row, which is added to its hits.
+/// Each shard comes with the position of its first row, which is added to its hits. The scores
+/// are cosines; [`Metric::merge`] takes any others.
 ///
 /// # Errors
 /// If a hit's score is NaN or infinite, its position is out of range, or memory runs out.
@@ -22,17 +25,41 @@ pub fn merge(
     shards: impl IntoIterator<Item = (usize, impl AsRef<[Hit]>)>,
     k: usize,
 ) -> Result<Vec<Hit>, Error> {
-    let mut best = Best::new(k, f32::NEG_INFINITY);
-    for (first, shard) in shards {
-        for &Hit { index, score } in shard.as_ref() {
-            let index = first.checked_add(index).ok_or(Error::NoSuchRow { row: index })?;
-            if !score.is_finite() {
-                return Err(Error::NonFiniteRow { row: index });
+    Metric::Cosine.merge(shards, k)
+}
+
+impl Metric {
+    /// [`merge`] for hits by this metric.
+    ///
+    /// # Errors
+    /// As `merge`, but that only a cosine cannot be infinite.
+    ///
+    /// ```
+    /// use cosimd::{Hit, Metric};
+    ///
+    /// let shards = [(0, [Hit { index: 0, score: 9.0 }]), (5, [Hit { index: 1, score: 2.0 }])];
+    /// assert_eq!(Metric::SquaredEuclidean.merge(shards, 1)?, [Hit { index: 6, score: 2.0 }]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn merge(
+        self,
+        shards: impl IntoIterator<Item = (usize, impl AsRef<[Hit]>)>,
+        k: usize,
+    ) -> Result<Vec<Hit>, Error> {
+        let mut best = Best::new(k, f32::NEG_INFINITY);
+        for (first, shard) in shards {
+            for &Hit { index, score } in shard.as_ref() {
+                let index = first.checked_add(index).ok_or(Error::NoSuchRow { row: index })?;
+                if score.is_nan() || score.is_infinite() && self == Self::Cosine {
+                    return Err(Error::NonFiniteRow { row: index });
+                }
+                best.offer(index, self.orient(score));
             }
-            best.offer(index, score);
         }
+        let mut hits = best.finish()?;
+        orient(self, &mut hits);
+        Ok(hits)
     }
-    best.finish()
 }
 
 /// Each query's best `k`, from at least one part that has a list for every query.

@@ -1,30 +1,24 @@
 //! Exact nearest-neighbour search.
 //!
-//! Dense and sparse search share [`options`], [`best`], [`merge`](mod@merge) and [`driver`]. The
-//! rest is dense: an [`Index`] is a list of [`segment`]s, whose [`codes`] let a [`pass`] put only a
-//! few rows on each query's [`shortlist`]. A hit's score always comes from the pair kernel.
+//! [`dense`] and [`sparse`] each find the hits of a block of queries. All else is shared: the
+//! [`options`], the selection of the [`best`] hits, the [`driver`] that cuts a batch into blocks, the
+//! self-[`join`]s, and the [`merge`](mod@merge) of shards.
 
 pub(crate) mod best;
-mod block;
-#[cfg(test)]
-mod bound_tests;
-mod codes;
+mod dense;
 pub(crate) mod driver;
-mod guess;
-mod index;
+mod join;
 pub(crate) mod merge;
+mod metric;
 mod once;
-pub(crate) mod options;
-mod pass;
-mod progress;
-mod query;
-mod segment;
-mod shortlist;
-mod slots;
+mod options;
+mod row_set;
+pub(crate) mod sparse;
 
 pub use self::best::{Hit, Pair};
-pub use self::index::Index;
+pub use self::dense::Index;
 pub use self::merge::merge;
+pub use self::metric::Metric;
 pub use self::once::search;
-pub use self::options::{RowSet, Search};
-pub use self::progress::Progress;
+pub use self::options::Search;
+pub use self::row_set::RowSet;

@@ -1,16 +1,17 @@
 //! Search without an index.
 
 use super::best::Best;
+use super::driver::orient;
 use super::merge::merge_lists;
-use super::{Hit, Search};
+use super::{Hit, Metric, Search};
 use crate::batch::in_batches;
-use crate::threads::{self, runs};
-use crate::{Backend, Candidates, Element, Error};
+use crate::exec::runs;
+use crate::{Candidates, Element, Error};
 
 /// The best of `rows` for one query, in one pass and with no index: for re-ranking candidates, or
-/// for rows that are searched only once.
+/// for rows that are searched only once. [`Search::metric`] chooses what they are ranked by.
 ///
-/// Hits and filters go by the row's place in `rows`, or for [`Picked`](crate::Picked) rows by the
+/// Hits and filters go by the row's number in `rows`, or for [`Picked`](crate::Picked) rows by the
 /// number that picked it.
 ///
 /// # Errors
@@ -29,33 +30,48 @@ pub fn search<'s, T: Element>(
     search: impl Into<Search<'s>>,
 ) -> Result<Vec<Hit>, Error> {
     let search = search.into();
-    let backend = search.backend_or(Backend::active());
-    search.check()?;
+    let (backend, metric) = (search.context.backend, search.metric.unwrap_or_default());
+    search.check(metric)?;
+    if metric == Metric::Hamming {
+        return Err(Error::UnsupportedMetric { metric, with: "rows of numbers" });
+    }
     rows.check(query.len())?;
     if backend.norm(query).is_nan() {
         return Err(Error::NonFiniteQuery { query: 0 });
     }
 
-    let threads = backend.threads_for(rows.count(), query.len());
-    let share = rows.count().div_ceil(if threads > 1 { 4 * threads } else { 1 });
-    let shards = threads::map(threads, runs(rows.count(), share.max(1)), |places| {
-        let mut best = Best::new(search.k, search.min_score);
-        let allowed =
-            places.filter(|&place| !search.is_filtered() || search.allows(rows.number(place)));
-        let mut faulty = None;
-        in_batches::<T, 64>(
-            allowed.map(|place| (rows.number(place), rows.at(place))),
-            |numbers, rows, scores| {
-                backend.kernels().cosines(query, rows, scores);
+    let score_rows = |rows: &[&[T]], scores: &mut [f32]| {
+        let each = scores.iter_mut().zip(rows);
+        match metric {
+            Metric::Cosine => backend.kernels().cosines(query, rows, scores),
+            Metric::Dot => each.for_each(|(score, row)| *score = backend.dot(query, row)),
+            _ => each.for_each(|(score, row)| *score = -backend.squared_euclidean(query, row)),
+        }
+    };
+    let workers = search.context.workers_for_pairs(rows.count(), query.len());
+    let tracker = search.context.tracker(rows.count());
+    let shards = workers.fold(
+        runs(rows.count(), workers.chunk_len(rows.count())),
+        || Ok(Best::new(search.k, search.threshold)),
+        |best, run| {
+            let allowed =
+                run.clone().filter(|&at| !search.is_filtered() || search.allows(rows.number(at)));
+            let mut faulty = None;
+            let numbered = allowed.map(|at| (rows.number(at), rows.at(at)));
+            in_batches::<T, 64>(numbered, |numbers, rows, scores| {
+                score_rows(rows, scores);
                 if scores.iter().fold(false, |any, score| any | score.is_nan()) {
                     faulty = faulty
                         .or(scores.iter().position(|score| score.is_nan()).map(|at| numbers[at]));
                 }
                 best.offer_all(numbers, scores);
-            },
-        );
-        faulty.map_or(Ok(()), |row| Err(Error::NonFiniteRow { row }))?;
-        best.finish()
-    })?;
-    merge_lists(shards, search.k)
+            });
+            faulty.map_or(Ok(()), |row| Err(Error::NonFiniteRow { row }))?;
+            tracker.advance(run.len())
+        },
+        Best::finish,
+    )?;
+    let mut hits = merge_lists(shards, search.k)?;
+    orient(metric, &mut hits);
+    Ok(hits)
 }

@@ -1,10 +1,10 @@
 //! What a search looks for, and how it runs.
 
 use std::fmt;
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::ControlFlow;
 
-use super::Progress;
-use crate::{Backend, Error};
+use super::{Metric, RowSet};
+use crate::{Backend, Context, Error, Progress};
 
 /// The options of a search, dense or sparse. A bare number `k` stands for `Search::top(k)`.
 ///
@@ -25,12 +25,14 @@ use crate::{Backend, Error};
 #[must_use]
 pub struct Search<'a> {
     pub(crate) k: usize,
-    pub(crate) min_score: f32,
+    /// The least score, where higher is better: `min_score`, or `max_distance` negated.
+    pub(crate) threshold: f32,
+    pub(crate) has_min_score: bool,
+    pub(crate) has_max_distance: bool,
+    pub(crate) metric: Option<Metric>,
     pub(crate) filter: Option<&'a (dyn Fn(usize) -> bool + Sync)>,
     pub(crate) within: Option<&'a RowSet>,
-    pub(crate) progress: Option<&'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)>,
-    pub(crate) backend: Option<Backend>,
-    pub(crate) single_threaded: bool,
+    pub(crate) context: Context<'a>,
 }
 
 impl<'a> Search<'a> {
@@ -38,12 +40,13 @@ impl<'a> Search<'a> {
     pub fn top(k: usize) -> Self {
         Self {
             k,
-            min_score: f32::NEG_INFINITY,
+            threshold: f32::NEG_INFINITY,
+            has_min_score: false,
+            has_max_distance: false,
+            metric: None,
             filter: None,
             within: None,
-            progress: None,
-            backend: None,
-            single_threaded: false,
+            context: Context::new(),
         }
     }
 
@@ -52,9 +55,30 @@ impl<'a> Search<'a> {
         Self::top(usize::MAX)
     }
 
-    /// Only rows that score `min_score` or more.
+    /// Only rows that score `min_score` or more. With a distance as the metric, this is an error.
     pub fn min_score(self, min_score: f32) -> Self {
-        Self { min_score, ..self }
+        Self { threshold: min_score, has_min_score: true, ..self }
+    }
+
+    /// Only rows at a distance of `max_distance` or less. With a similarity as the metric, this is
+    /// an error.
+    ///
+    /// ```
+    /// use cosimd::{Hit, Metric, Search};
+    ///
+    /// let near = Search::all().metric(Metric::SquaredEuclidean).max_distance(4.0);
+    /// let hits = cosimd::search(&[1.0, 0.0], &[[9.0, 0.0], [1.0, 2.0]], near)?;
+    /// assert_eq!(hits, [Hit { index: 1, score: 4.0 }]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn max_distance(self, max_distance: f32) -> Self {
+        Self { threshold: -max_distance, has_max_distance: true, ..self }
+    }
+
+    /// Ranks by `metric` in a search without an index, where the default is the cosine. An index
+    /// has its own metric, and asking it for another is an error.
+    pub fn metric(self, metric: Metric) -> Self {
+        Self { metric: Some(metric), ..self }
     }
 
     /// Only rows whose position `filter` accepts. It may be asked about any row, more than once and
@@ -72,24 +96,29 @@ impl<'a> Search<'a> {
     /// finished. The other threads work on meanwhile.
     /// If it breaks, the search ends with [`Error::Cancelled`]. See [`Progress`].
     pub fn progress(self, progress: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
-        Self { progress: Some(progress), ..self }
+        self.context(self.context.progress(progress))
     }
 
     /// Runs on `backend`, in place of the index's own. With other instructions than it was built
     /// for, a dense index gives exact answers more slowly.
     pub fn backend(self, backend: Backend) -> Self {
-        Self { backend: Some(backend), ..self }
+        self.context(self.context.backend(backend))
     }
 
     /// Keeps the work on the calling thread, as suits a service that has a thread a request.
     pub fn single_threaded(self) -> Self {
-        Self { single_threaded: true, ..self }
+        self.context(self.context.single_threaded())
     }
 
-    /// Where to run, given the back end to use if none was chosen.
-    pub(crate) fn backend_or(&self, default: Backend) -> Backend {
-        let backend = self.backend.unwrap_or(default);
-        if self.single_threaded { backend.single_threaded() } else { backend }
+    /// Runs in `context`, which replaces any earlier `progress`, `backend` or `single_threaded`.
+    ///
+    /// ```
+    /// let search = cosimd::Search::top(1).context(cosimd::Context::new().max_threads(2));
+    /// assert_eq!(cosimd::search(&[1.0], &[[2.0]], search)?[0].score, 1.0);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn context(self, context: Context<'a>) -> Self {
+        Self { context, ..self }
     }
 
     /// Whether some rows may be left out by position.
@@ -99,7 +128,7 @@ impl<'a> Search<'a> {
 
     /// The most that the filters can let through, of `rows` rows.
     pub(crate) fn most_allowed(&self, rows: usize) -> usize {
-        self.within.map_or(rows, |within| within.positions.len().min(rows))
+        self.within.map_or(rows, |within| within.len().min(rows))
     }
 
     /// Whether both kinds of filter let the row at `position` through.
@@ -108,13 +137,18 @@ impl<'a> Search<'a> {
             && self.filter.is_none_or(|filter| filter(position))
     }
 
-    pub(crate) fn check(&self) -> Result<(), Error> {
-        if self.min_score.is_nan() {
-            return Err(Error::InvalidOption {
-                name: "min_score",
-                value: f64::NAN,
-                expected: "a number",
-            });
+    /// Checks that the options suit `metric`.
+    pub(crate) fn check(&self, metric: Metric) -> Result<(), Error> {
+        if let Some(search) = self.metric.filter(|&asked| asked != metric) {
+            return Err(Error::MetricMismatch { search, index: metric });
+        }
+        let misfits = if metric.is_distance() { self.has_min_score } else { self.has_max_distance };
+        if misfits {
+            return Err(Error::WrongThreshold { metric });
+        }
+        if self.threshold.is_nan() {
+            let name = if metric.is_distance() { "max_distance" } else { "min_score" };
+            return Err(Error::InvalidOption { name, value: f64::NAN, expected: "a number" });
         }
         Ok(())
     }
@@ -130,51 +164,8 @@ impl fmt::Debug for Search<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Search")
             .field("k", &self.k)
-            .field("min_score", &self.min_score)
+            .field("min_score", &self.has_min_score.then_some(self.threshold))
+            .field("max_distance", &self.has_max_distance.then_some(-self.threshold))
             .finish_non_exhaustive()
-    }
-}
-
-/// A set of row positions, built once and used to restrict any number of searches.
-///
-/// ```
-/// use cosimd::{Index, RowSet, Rows, Search};
-///
-/// let index = Index::new(Rows::new(&[1.0, 0.0, 4.0, 3.0, 3.0, 4.0], 2)?)?;
-/// let allowed: RowSet = [2, 1].into_iter().collect();
-/// assert!(allowed.contains(2));
-/// assert_eq!(index.search(&[1.0, 0.0], Search::top(1).within(&allowed))?[0].index, 1);
-/// # Ok::<(), cosimd::Error>(())
-/// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct RowSet {
-    /// Ascending, each once.
-    positions: Vec<usize>,
-}
-
-impl RowSet {
-    /// Whether the set holds `position`.
-    pub fn contains(&self, position: usize) -> bool {
-        self.positions.binary_search(&position).is_ok()
-    }
-
-    /// The positions, ascending.
-    pub fn as_slice(&self) -> &[usize] {
-        &self.positions
-    }
-
-    pub(crate) fn range(&self, range: RangeInclusive<usize>) -> &[usize] {
-        let rest =
-            &self.positions[self.positions.partition_point(|position| position < range.start())..];
-        &rest[..rest.partition_point(|position| position <= range.end())]
-    }
-}
-
-impl FromIterator<usize> for RowSet {
-    fn from_iter<I: IntoIterator<Item = usize>>(positions: I) -> Self {
-        let mut positions = Vec::from_iter(positions);
-        positions.sort_unstable();
-        positions.dedup();
-        Self { positions }
     }
 }

@@ -1,12 +1,13 @@
 //! Counting tokens that occur near each other.
 
 use super::Matrix;
-use crate::{Error, memory};
+use crate::exec::Tracker;
+use crate::{Context, Error, memory};
 
 /// The fewest sightings that are worth a sort and a merge.
 const BATCH: usize = 1 << 20;
 
-/// Counts how often each token has each other token within `window` places, on either side.
+/// Counts how often each token has each other token within `window` positions, on either side.
 ///
 /// Tokens are numbers below `vocabulary`, and the result is a symmetric matrix of that many rows and
 /// columns. A window never reaches from one sequence into the next. The sequences are read once,
@@ -24,7 +25,23 @@ pub fn cooccurrences(
     vocabulary: usize,
     window: usize,
 ) -> Result<Matrix, Error> {
-    let mut tally = Tally::default();
+    cooccurrences_with(sequences, vocabulary, window, Context::new())
+}
+
+/// [`cooccurrences`] in `context`, which can cancel it. Progress counts tokens, and has no total.
+///
+/// ```
+/// let context = cosimd::Context::new().progress(&|_| std::ops::ControlFlow::Break(()));
+/// let counts = cosimd::sparse::cooccurrences_with([[0, 1]], 2, 1, context);
+/// assert_eq!(counts, Err(cosimd::Error::Cancelled));
+/// ```
+pub fn cooccurrences_with(
+    sequences: impl IntoIterator<Item = impl AsRef<[u32]>>,
+    vocabulary: usize,
+    window: usize,
+    context: Context,
+) -> Result<Matrix, Error> {
+    let mut tally = PairCounts::new(context);
     for (sequence, tokens) in sequences.into_iter().enumerate() {
         let tokens = tokens.as_ref();
         if let Some(place) = tokens.iter().position(|&token| token as usize >= vocabulary) {
@@ -37,22 +54,32 @@ pub fn cooccurrences(
 }
 
 /// Counts of unordered pairs, each packed with its smaller token in the high half.
-#[derive(Default)]
-struct Tally {
+struct PairCounts<'a> {
     /// Ascending pairs. Their counts are integers, since an f32 stops rising at 2^24.
     counts: Vec<(u64, u64)>,
     /// One item for each sighting that is not yet in `counts`.
     sightings: Vec<u64>,
+    unreported_tokens: usize,
+    tracker: Tracker<'a>,
 }
 
-impl Tally {
+impl<'a> PairCounts<'a> {
+    fn new(context: Context<'a>) -> Self {
+        let (counts, sightings, unreported_tokens) = Default::default();
+        Self { counts, sightings, unreported_tokens, tracker: context.tracker(0) }
+    }
+
     fn count(&mut self, tokens: &[u32], window: usize) -> Result<(), Error> {
-        for (place, &token) in tokens.iter().enumerate() {
-            let before = &tokens[place.saturating_sub(window)..place];
+        for (position, &token) in tokens.iter().enumerate() {
+            let before = &tokens[position.saturating_sub(window)..position];
             let pack =
                 |&other: &u32| u64::from(token.min(other)) << 32 | u64::from(token.max(other));
             memory::reserve(&mut self.sightings, before.len())?;
             self.sightings.extend(before.iter().map(pack));
+            self.unreported_tokens += 1;
+            if self.unreported_tokens == BATCH {
+                self.report()?;
+            }
             if self.sightings.len() >= self.counts.len().max(BATCH) {
                 self.merge()?;
             }
@@ -60,15 +87,23 @@ impl Tally {
         Ok(())
     }
 
+    fn report(&mut self) -> Result<(), Error> {
+        self.tracker.advance(std::mem::take(&mut self.unreported_tokens))
+    }
+
     fn merge(&mut self) -> Result<(), Error> {
-        self.sightings.sort_unstable();
+        self.report()?;
+        sort(&mut self.sightings, &self.tracker)?;
         let runs = self.sightings.chunk_by(u64::eq);
         let mut merged = memory::with_capacity(self.counts.len() + runs.clone().count())?;
         let mut old = self.counts.iter().copied().peekable();
-        for run in runs {
+        for (number, run) in runs.enumerate() {
             merged.extend(std::iter::from_fn(|| old.next_if(|&(pair, _)| pair < run[0])));
             let earlier = old.next_if(|&(pair, _)| pair == run[0]).map_or(0, |(_, count)| count);
             merged.push((run[0], earlier + run.len() as u64));
+            if number % BATCH == 0 {
+                self.tracker.check()?;
+            }
         }
         merged.extend(old);
         self.counts = merged;
@@ -76,13 +111,47 @@ impl Tally {
         Ok(())
     }
 
+    /// Writes each pair to both of its rows. Ascending pairs fill every row in order of column.
     fn into_matrix(mut self, vocabulary: usize) -> Result<Matrix, Error> {
         self.merge()?;
-        // A token next to itself lands twice on the diagonal, once for each of its places.
-        let entries = self.counts.into_iter().flat_map(|(pair, count)| {
-            let (low, high, count) = ((pair >> 32) as u32, pair as u32, count as f32);
-            [(low as usize, high, count), (high as usize, low, count)]
-        });
-        Matrix::from_entries(vocabulary, vocabulary, entries)
+        let each_entry = |visit: &mut dyn FnMut(usize, u32, f32)| {
+            self.counts.chunks(BATCH).try_for_each(|counts| {
+                for &(pair, count) in counts {
+                    let (low, high) = ((pair >> 32) as u32, pair as u32);
+                    if low == high {
+                        // Each of the two occurrences has the other in its window.
+                        visit(low as usize, low, 2.0 * count as f32);
+                    } else {
+                        visit(low as usize, high, count as f32);
+                        visit(high as usize, low, count as f32);
+                    }
+                }
+                self.tracker.check()
+            })
+        };
+        // A counting sort. `offsets[row + 1]` is the row's next free entry, and so ends as its end.
+        let mut offsets: Vec<usize> = memory::zeros(vocabulary.saturating_add(2), 1)?;
+        each_entry(&mut |row, _, _| offsets[row + 2] += 1)?;
+        (2..offsets.len()).for_each(|row| offsets[row] += offsets[row - 1]);
+        let entries = offsets.pop().unwrap_or_default();
+        let (mut columns, mut values) = (memory::zeros(entries, 1)?, memory::zeros(entries, 1)?);
+        each_entry(&mut |row, column, count| {
+            let entry = &mut offsets[row + 1];
+            (columns[*entry], values[*entry]) = (column, count);
+            *entry += 1;
+        })?;
+        Matrix::from_sorted(offsets, columns, values, vocabulary)
     }
+}
+
+/// Sorts in steps that are short enough to cancel between.
+fn sort(pairs: &mut [u64], tracker: &Tracker) -> Result<(), Error> {
+    if pairs.len() <= 4 * BATCH {
+        pairs.sort_unstable();
+        return Ok(());
+    }
+    let (lower, _, upper) = pairs.select_nth_unstable(pairs.len() / 2);
+    [lower, upper]
+        .into_iter()
+        .try_for_each(|half| tracker.check().and_then(|()| sort(half, tracker)))
 }

@@ -3,7 +3,7 @@
 use super::Rows;
 use super::rows::check_layout;
 use super::vector::{Vector, check_order};
-use crate::{Backend, Error, memory, threads};
+use crate::{Context, Error, memory};
 
 /// The entries in one task.
 const TASK: usize = 1 << 14;
@@ -43,11 +43,22 @@ impl<'a> Counts<'a> {
         values: &'a [f32],
         dim: usize,
     ) -> Result<Self, Error> {
+        Self::with_context(offsets, columns, values, dim, Context::new())
+    }
+
+    /// [`new`](Self::new) in `context`.
+    pub fn with_context(
+        offsets: &'a [usize],
+        columns: &'a [u32],
+        values: &'a [f32],
+        dim: usize,
+        context: Context,
+    ) -> Result<Self, Error> {
         check_layout(offsets, columns, values, dim)?;
         let rows = Rows { offsets, columns, values, dim };
         // Sorted rows are checked sooner, and the first few tell whether to try that.
         if !(rows.slice(0..rows.len().min(64)).columns_are_valid() && rows.columns_are_valid()) {
-            check_unsorted(rows)?;
+            check_unsorted(rows, context)?;
         }
         Ok(Self { unsorted: rows })
     }
@@ -63,27 +74,25 @@ impl<'a> From<Rows<'a>> for Counts<'a> {
 ///
 /// A row marks the low bits of its columns with the low bits of its number. Only a row that meets
 /// its own mark can have a repeat, so only those few are sorted.
-fn check_unsorted(rows: Rows) -> Result<(), Error> {
-    let threads = threads::count(Backend::active(), rows.entries());
-    let places = rows.dim.min(rows.entries().saturating_mul(8)).min(MAX_MARKS).next_power_of_two();
-    let found = threads::share(threads, rows.pieces(TASK, TASK), |tasks| {
-        let mut marks = vec![u16::MAX; places];
-        for (first, piece) in tasks {
-            for (vector, row) in piece.iter().zip(first..) {
-                let mut doubt = false;
-                for &column in vector.columns {
-                    let mark = &mut marks[column as usize & (places - 1)];
-                    doubt |= (*mark == row as u16) | (column as usize >= rows.dim);
-                    *mark = row as u16;
-                }
-                if doubt && let Err(error) = check_row(rows, row) {
-                    return Ok(Some((row, error)));
-                }
+fn check_unsorted(rows: Rows, context: Context) -> Result<(), Error> {
+    let tracker = context.tracker(rows.len());
+    let len = rows.dim.min(rows.entries().saturating_mul(8)).min(MAX_MARKS).next_power_of_two();
+    let check = |marks: &mut Vec<u16>, (first, piece): (usize, Rows)| {
+        for (vector, row) in piece.iter().zip(first..) {
+            let mut is_suspect = false;
+            for &column in vector.columns {
+                let mark = &mut marks[column as usize & (len - 1)];
+                is_suspect |= (*mark == row as u16) | (column as usize >= rows.dim);
+                *mark = row as u16;
+            }
+            if is_suspect {
+                check_row(rows, row)?;
             }
         }
-        Ok(None)
-    })?;
-    found.into_iter().flatten().min_by_key(|&(row, _)| row).map_or(Ok(()), |(_, error)| Err(error))
+        tracker.advance(piece.len())
+    };
+    let (workers, tasks) = (context.workers(rows.entries()), rows.pieces(TASK, TASK));
+    workers.fold(tasks, || Ok(vec![u16::MAX; len]), check, |_| Ok(())).map(drop)
 }
 
 fn check_row(rows: Rows, row: usize) -> Result<(), Error> {

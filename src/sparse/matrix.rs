@@ -3,7 +3,7 @@
 use super::rows::check_layout;
 use super::sort::sort_rows;
 use super::{Rows, Vector};
-use crate::{Backend, Error, memory};
+use crate::{Backend, Context, Error, memory};
 
 /// Owned sparse rows in CSR form. [`as_rows`](Self::as_rows) lends them to everything else.
 ///
@@ -38,7 +38,7 @@ impl Matrix {
         values: Vec<f32>,
         dim: usize,
     ) -> Result<Self, Error> {
-        Self::with_backend(offsets, columns, values, dim, Backend::active())
+        Self::with_context(offsets, columns, values, dim, Context::new())
     }
 
     /// [`new`](Self::new), on the threads that `backend` allows.
@@ -52,13 +52,24 @@ impl Matrix {
     /// ```
     pub fn with_backend(
         offsets: Vec<usize>,
-        mut columns: Vec<u32>,
-        mut values: Vec<f32>,
+        columns: Vec<u32>,
+        values: Vec<f32>,
         dim: usize,
         backend: Backend,
     ) -> Result<Self, Error> {
+        Self::with_context(offsets, columns, values, dim, backend.into())
+    }
+
+    /// [`new`](Self::new) in `context`.
+    pub fn with_context(
+        offsets: Vec<usize>,
+        mut columns: Vec<u32>,
+        mut values: Vec<f32>,
+        dim: usize,
+        context: Context,
+    ) -> Result<Self, Error> {
         check_layout(&offsets, &columns, &values, dim)?;
-        sort_rows(&offsets, &mut columns, &mut values, backend)?;
+        sort_rows(&offsets, &mut columns, &mut values, context)?;
         let mut matrix = Self { offsets, columns, values, dim };
         if !matrix.as_rows().columns_are_valid() {
             matrix.sum_duplicates();
@@ -99,6 +110,55 @@ impl Matrix {
         Self::new(offsets, columns, values, dim)
     }
 
+    /// The values of dense `rows` that are not zero.
+    ///
+    /// # Errors
+    /// If the rows have more columns than a `u32` can number, or memory runs out.
+    ///
+    /// ```
+    /// let matrix = cosimd::sparse::Matrix::from_dense(cosimd::Rows::new(&[0.0, 3.0, 4.0, 0.0], 2)?)?;
+    /// assert_eq!(matrix.into_parts(), (vec![0, 1, 2], vec![1, 0], vec![3.0, 4.0]));
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn from_dense(rows: crate::Rows) -> Result<Self, Error> {
+        let mut matrix = Self::with_capacity(0, 0, rows.dim())?;
+        rows.iter().try_for_each(|row| matrix.push_dense(row))?;
+        Ok(matrix.shrunk())
+    }
+
+    /// Appends a row of the values of `row` that are not zero.
+    ///
+    /// # Errors
+    /// As [`from_dense`](Self::from_dense), or if the row's length is not the number of columns.
+    ///
+    /// ```
+    /// let mut matrix = cosimd::sparse::Matrix::from_entries(0, 3, [])?;
+    /// matrix.push_dense(&[0.0, 0.0, 5.0])?;
+    /// assert_eq!(matrix.as_rows().row(0).columns(), [2]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn push_dense(&mut self, row: &[f32]) -> Result<(), Error> {
+        if row.len() != self.dim {
+            let number = self.as_rows().len();
+            return Err(Error::RowLength { row: number, len: row.len(), expected: self.dim });
+        }
+        if u32::try_from(self.dim - 1).is_err() {
+            let (name, expected) = ("the number of columns", "at most 2^32");
+            return Err(Error::InvalidOption { name, value: self.dim as f64, expected });
+        }
+        // By bits, so that the result does not depend on whether subnormals are flushed to zero.
+        let is_stored = |value: &f32| value.to_bits() << 1 != 0;
+        let entries = row.iter().filter(|value| is_stored(value)).count();
+        memory::reserve(&mut self.offsets, 1)?;
+        memory::reserve(&mut self.columns, entries)?;
+        memory::reserve(&mut self.values, entries)?;
+        for (column, &value) in row.iter().enumerate().filter(|(_, value)| is_stored(value)) {
+            self.push(column as u32, value);
+        }
+        self.end_row();
+        Ok(())
+    }
+
     /// Borrows the rows.
     ///
     /// ```
@@ -121,8 +181,19 @@ impl Matrix {
         (self.offsets, self.columns, self.values)
     }
 
+    /// Takes CSR arrays that [`Rows::new`] accepts.
+    pub(crate) fn from_sorted(
+        offsets: Vec<usize>,
+        columns: Vec<u32>,
+        values: Vec<f32>,
+        dim: usize,
+    ) -> Result<Self, Error> {
+        Rows::new(&offsets, &columns, &values, dim)?;
+        Ok(Self { offsets, columns, values, dim })
+    }
+
     /// Copies vectors whose columns are known to be below `dim`.
-    pub(super) fn from_vectors<'a>(
+    pub(crate) fn from_vectors<'a>(
         vectors: impl ExactSizeIterator<Item = Vector<'a>> + Clone,
         dim: usize,
     ) -> Result<Self, Error> {
@@ -137,7 +208,7 @@ impl Matrix {
     }
 
     /// The entries of `rows`, with other values.
-    pub(super) fn with_values(rows: Rows, values: Vec<f32>) -> Result<Self, Error> {
+    pub(crate) fn with_values(rows: Rows, values: Vec<f32>) -> Result<Self, Error> {
         let mut offsets = memory::with_capacity(rows.offsets.len())?;
         offsets.extend(rows.offsets.iter().map(|offset| offset - rows.offsets[0]));
         let columns = memory::copy(rows.columns)?;
@@ -145,7 +216,7 @@ impl Matrix {
     }
 
     /// No rows yet, and room to [`push`](Self::push) the given numbers.
-    pub(super) fn with_capacity(rows: usize, entries: usize, dim: usize) -> Result<Self, Error> {
+    pub(crate) fn with_capacity(rows: usize, entries: usize, dim: usize) -> Result<Self, Error> {
         let mut offsets = memory::with_capacity(rows + 1)?;
         offsets.push(0);
         let (columns, values) = (memory::with_capacity(entries)?, memory::with_capacity(entries)?);
@@ -153,12 +224,12 @@ impl Matrix {
     }
 
     /// Appends an entry to the open row. Its column must be above the last one, and below `dim`.
-    pub(super) fn push(&mut self, column: u32, value: f32) {
+    pub(crate) fn push(&mut self, column: u32, value: f32) {
         self.columns.push(column);
         self.values.push(value);
     }
 
-    pub(super) fn end_row(&mut self) {
+    pub(crate) fn end_row(&mut self) {
         self.offsets.push(self.columns.len());
     }
 
@@ -180,13 +251,13 @@ impl Matrix {
         values.truncate(kept);
     }
 
-    pub(super) fn shrunk(mut self) -> Self {
+    pub(crate) fn shrunk(mut self) -> Self {
         self.columns.shrink_to_fit();
         self.values.shrink_to_fit();
         self
     }
 
-    pub(super) fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         size_of_val(&*self.offsets) + size_of_val(&*self.columns) + size_of_val(&*self.values)
     }
 }

@@ -18,24 +18,23 @@
 mod cooccurrences;
 mod counts;
 mod matrix;
-mod postings;
+pub(crate) mod postings;
 mod ppmi;
 mod product;
-mod query;
+pub(crate) mod query;
 mod rows;
-mod search;
 mod sort;
 mod tfidf;
 mod vector;
 mod vocabulary;
 
-pub use cooccurrences::cooccurrences;
+pub use crate::search::sparse::Index;
+pub use cooccurrences::{cooccurrences, cooccurrences_with};
 pub use counts::Counts;
 pub use matrix::Matrix;
-pub use ppmi::ppmi;
-pub use product::{cosine_matrix, cosine_matrix_into};
+pub use ppmi::{ppmi, ppmi_with};
+pub use product::{cosine_matrix, cosine_matrix_into, cosine_matrix_into_with};
 pub use rows::Rows;
-pub use search::Index;
 pub use tfidf::{TfIdf, TfIdfOptions, TfIdfParts};
 pub use vector::{
     Vector, cosine, cosine_dense, dot, dot_dense, norm, try_cosine_dense, try_dot_dense,

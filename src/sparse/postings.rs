@@ -9,14 +9,14 @@ use crate::{Error, memory};
 
 /// The most rows that one [`Postings`] can hold. Their numbers fit in 16 bits, and a sum for each
 /// fits in the second-level cache.
-pub(super) const MAX_ROWS: usize = 1 << 16;
+pub(crate) const MAX_ROWS: usize = 1 << 16;
 
 /// The most entries that one [`Postings`] should hold, which bounds the time to build it.
-pub(super) const MAX_ENTRIES: usize = 1 << 22;
+pub(crate) const MAX_ENTRIES: usize = 1 << 22;
 
 /// The transpose of some rows.
 #[derive(Debug)]
-pub(super) struct Postings {
+pub(crate) struct Postings {
     vocabulary: Vocabulary,
     /// Where each term's list starts. An empty list after the last serves all unused columns.
     starts: Vec<u32>,
@@ -29,14 +29,14 @@ pub(super) struct Postings {
 /// If most rows use it, the others are listed too, with weight 0. Such a list can be added to a
 /// table of sums with vector instructions.
 #[derive(Clone, Copy)]
-pub(super) struct List<'a> {
-    pub(super) rows: &'a [u16],
-    pub(super) weights: &'a [f32],
+pub(crate) struct List<'a> {
+    pub(crate) rows: &'a [u16],
+    pub(crate) weights: &'a [f32],
 }
 
 impl Postings {
     /// Transposes at most [`MAX_ROWS`] rows. `weigh(row)` turns the values of that row into weights.
-    pub(super) fn new<W: Fn(f32) -> f32>(
+    pub(crate) fn new<W: Fn(f32) -> f32>(
         rows: Rows,
         weigh: impl Fn(usize) -> W,
     ) -> Result<Self, Error> {
@@ -87,35 +87,35 @@ impl Postings {
     }
 
     /// The number of terms, counting the one that stands for unused columns.
-    pub(super) fn terms(&self) -> usize {
+    pub(crate) fn terms(&self) -> usize {
         self.vocabulary.len() + 1
     }
 
     #[inline]
-    pub(super) fn list_of(&self, column: u32) -> List<'_> {
+    pub(crate) fn list_of(&self, column: u32) -> List<'_> {
         self.list(self.vocabulary.term(column))
     }
 
     #[inline]
-    pub(super) fn list(&self, term: usize) -> List<'_> {
+    pub(crate) fn list(&self, term: usize) -> List<'_> {
         let span = self.starts[term] as usize..self.starts[term + 1] as usize;
         List { rows: &self.rows[span.clone()], weights: &self.weights[span] }
     }
 
-    pub(super) fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         let lists = size_of_val(&*self.rows) + size_of_val(&*self.weights);
         self.vocabulary.memory() + size_of_val(&*self.starts) + lists
     }
 }
 
 impl List<'_> {
-    pub(super) fn len(self) -> usize {
+    pub(crate) fn len(self) -> usize {
         self.rows.len()
     }
 
     /// Adds `factor` times each weight to the sum of its row, among the first `rows` of `sums`.
     #[inline]
-    pub(super) fn add_to<S>(self, sums: &mut [S], rows: usize, factor: S)
+    pub(crate) fn add_to<S>(self, sums: &mut [S], rows: usize, factor: S)
     where
         S: Copy + From<f32> + Mul<Output = S> + AddAssign,
     {
@@ -128,13 +128,13 @@ impl List<'_> {
     }
 
     /// Starts to fetch the front of the list. The hardware takes over on a long one.
-    pub(super) fn prefetch(self) {
+    pub(crate) fn prefetch(self) {
         let front = self.len().min(64);
         prefetch(&self.rows[..front]);
         prefetch(&self.weights[..front]);
     }
 
-    pub(super) fn iter(self) -> impl Iterator<Item = (usize, f32)> {
+    pub(crate) fn iter(self) -> impl Iterator<Item = (usize, f32)> {
         (self.rows.iter().zip(self.weights)).map(|(&row, &weight)| (usize::from(row), weight))
     }
 }

@@ -1,9 +1,12 @@
 //! The cosines of all rows against all rows, as a dense matrix.
 
+use std::iter::repeat;
+
 use super::postings::{MAX_ENTRIES, MAX_ROWS, Postings};
 use super::query::Query;
 use super::{Rows, Vector};
-use crate::{Backend, Error, memory, threads};
+use crate::exec::runs;
+use crate::{Context, Error, memory};
 
 /// Up to this many rows on the left, passes over the right are quicker than transposing it.
 const FEW_ROWS: usize = 4;
@@ -40,67 +43,82 @@ pub fn cosine_matrix(a: Rows, b: Rows) -> Result<crate::Matrix, Error> {
 /// # Ok::<(), cosimd::Error>(())
 /// ```
 pub fn cosine_matrix_into(a: Rows, b: Rows, out: &mut [f32]) -> Result<(), Error> {
+    cosine_matrix_into_with(a, b, out, Context::new())
+}
+
+/// [`cosine_matrix_into`] in `context`.
+///
+/// ```
+/// let (rows, mut out) = (cosimd::sparse::Rows::new(&[0, 1], &[8], &[3.0], 9)?, [0.0]);
+/// cosimd::sparse::cosine_matrix_into_with(rows, rows, &mut out, cosimd::Context::new().max_threads(2))?;
+/// assert_eq!(out, [1.0]);
+/// # Ok::<(), cosimd::Error>(())
+/// ```
+pub fn cosine_matrix_into_with(
+    a: Rows,
+    b: Rows,
+    out: &mut [f32],
+    context: Context,
+) -> Result<(), Error> {
     Error::check_dimensions(a.dim, b.dim)?;
     Error::check_buffer(out, a.len(), b.len())?;
     if out.is_empty() {
         Ok(())
     } else if a.len() <= FEW_ROWS {
-        one_against_all(a, b, out)
+        one_against_all(a, b, out, context)
     } else if b.len() == 1 {
-        one_against_all(b, a, out)
+        one_against_all(b, a, out, context)
     } else {
-        through_postings(a, b, out)
+        through_postings(a, b, out, context)
     }
 }
 
-fn one_against_all(a: Rows, b: Rows, out: &mut [f32]) -> Result<(), Error> {
+fn one_against_all(a: Rows, b: Rows, out: &mut [f32], context: Context) -> Result<(), Error> {
     let mut queries: [Query; FEW_ROWS] = Default::default();
     for (query, row) in queries.iter_mut().zip(a.iter()) {
         query.set(row, a.dim)?;
     }
-    let threads = threads::count(Backend::active(), 2 * b.entries());
-    for (query, out) in queries.iter().zip(out.chunks_mut(b.len())) {
-        threads::split(threads, out, 1, |first, out| {
-            for (row, out) in b.slice(first..first + out.len()).iter().zip(out) {
-                *out = query.cosine(row);
-            }
-        });
-    }
-    Ok(())
+    let (workers, tracker) = (context.workers(2 * b.entries()), context.tracker(out.len()));
+    let step = workers.chunk_len(b.len());
+    let tasks = (queries.iter().zip(out.chunks_mut(b.len())))
+        .flat_map(|(query, out)| repeat(query).zip(runs(b.len(), step)).zip(out.chunks_mut(step)));
+    workers.for_each(tasks, |((query, rows), out)| {
+        b.slice(rows).iter().zip(&mut *out).for_each(|(row, out)| *out = query.cosine(row));
+        tracker.advance(out.len())
+    })
 }
 
-fn through_postings(a: Rows, b: Rows, out: &mut [f32]) -> Result<(), Error> {
-    let threads = threads::count(Backend::active(), out.len() + 8 * (a.entries() + b.entries()));
-    let blocks = threads::map(threads, b.pieces(MAX_ROWS, MAX_ENTRIES), Block::new)?;
-    let step = (TASK / b.len()).min(a.len() / (4 * threads)).max(1);
+fn through_postings(a: Rows, b: Rows, out: &mut [f32], context: Context) -> Result<(), Error> {
+    let workers = context.workers(out.len() + 8 * (a.entries() + b.entries()));
+    let tracker = context.tracker(out.len());
+    let transpose = |piece| tracker.check().and_then(|()| Transposed::new(piece));
+    let parts = workers.map(b.pieces(MAX_ROWS, MAX_ENTRIES), transpose)?;
+    let step = (TASK / b.len()).min(a.len() / (4 * workers.count())).max(1);
     let tasks = out.chunks_mut(step * b.len()).zip((0..).step_by(step));
-    threads::share(threads, tasks, |tasks| {
-        let mut sums = vec![0.0; b.len().min(MAX_ROWS)];
-        for (out, first) in tasks {
-            for (out, row) in out.chunks_mut(b.len()).zip(first..) {
-                blocks.iter().for_each(|block| block.write_cosines(a.row(row), &mut sums, out));
-            }
+    let fill = |sums: &mut Vec<f64>, (out, first): (&mut [f32], usize)| {
+        for (out, row) in out.chunks_mut(b.len()).zip(first..) {
+            parts.iter().for_each(|part| part.write_cosines(a.row(row), sums, out));
         }
-        Ok(())
-    })?;
-    Ok(())
+        tracker.advance(out.len())
+    };
+    workers.fold(tasks, || memory::zeros(b.len().min(MAX_ROWS), 1), fill, |_| Ok(())).map(drop)
 }
 
 /// Consecutive rows of the right-hand side, transposed.
-struct Block {
+struct Transposed {
     first: usize,
     postings: Postings,
     scales: Vec<f64>,
 }
 
-impl Block {
+impl Transposed {
     fn new((first, rows): (usize, Rows)) -> Result<Self, Error> {
         let mut scales = memory::with_capacity(rows.len())?;
         scales.extend(rows.iter().map(Vector::unit_scale));
         Ok(Self { first, postings: Postings::new(rows, |_| |value| value)?, scales })
     }
 
-    /// Fills this block's part of a row of the result. `sums` is all zeros before and after.
+    /// Fills these rows' part of a row of the result. `sums` is all zeros before and after.
     fn write_cosines(&self, vector: Vector, sums: &mut [f64], out: &mut [f32]) {
         for (column, value) in vector.iter() {
             self.postings.list_of(column).add_to(sums, self.scales.len(), value.into());

@@ -12,7 +12,7 @@ const MAX_SPREAD_SLOTS: usize = 1 << 16;
 /// A query whose values can be looked up by column. Merging two column lists mispredicts a branch
 /// at almost every step; this takes one load for each entry of the other row.
 #[derive(Default)]
-pub(super) struct Query<'a> {
+pub(crate) struct Query<'a> {
     vector: Vector<'a>,
     square: f64,
     /// A power of two of slots. A column's slot is given by its low bits.
@@ -28,7 +28,7 @@ struct Slot {
 
 impl<'a> Query<'a> {
     /// Replaces the query by one whose columns are below `dim`, reusing the table.
-    pub(super) fn set(&mut self, vector: Vector<'a>, dim: usize) -> Result<(), Error> {
+    pub(crate) fn set(&mut self, vector: Vector<'a>, dim: usize) -> Result<(), Error> {
         for &column in self.vector.columns {
             *self.slot(column) = Slot::default();
         }
@@ -47,18 +47,18 @@ impl<'a> Query<'a> {
         Ok(())
     }
 
-    pub(super) fn vector(&self) -> Vector<'a> {
+    pub(crate) fn vector(&self) -> Vector<'a> {
         self.vector
     }
 
-    pub(super) fn unit_scale(&self) -> f64 {
+    pub(crate) fn unit_scale(&self) -> f64 {
         unit_scale(self.square)
     }
 
     /// The same bits as [`cosine`](super::cosine): the sums have the same order, and the zeros that
     /// are added for columns which the query lacks change nothing.
     #[inline]
-    pub(super) fn cosine(&self, row: Vector) -> f32 {
+    pub(crate) fn cosine(&self, row: Vector) -> f32 {
         let mask = self.slots.len() - 1;
         let slots = &self.slots[..=mask];
         let (mut product, mut square) = (0.0, 0.0);

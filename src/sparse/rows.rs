@@ -23,10 +23,10 @@ use crate::{Backend, Error};
 #[derive(Clone, Copy, Debug)]
 pub struct Rows<'a> {
     /// Never empty. In a slice of other rows the first is not 0: it stands for `columns[0]`.
-    pub(super) offsets: &'a [usize],
-    pub(super) columns: &'a [u32],
-    pub(super) values: &'a [f32],
-    pub(super) dim: usize,
+    pub(crate) offsets: &'a [usize],
+    pub(crate) columns: &'a [u32],
+    pub(crate) values: &'a [f32],
+    pub(crate) dim: usize,
 }
 
 impl<'a> Rows<'a> {
@@ -140,13 +140,13 @@ impl<'a> Rows<'a> {
     }
 
     /// Where each row lies in `columns` and `values`.
-    pub(super) fn spans(self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+    pub(crate) fn spans(self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
         let first = self.offsets[0];
         (self.offsets.array_windows()).map(move |[start, end]| start - first..end - first)
     }
 
     /// The rows in [`pieces`], each with the number of its first row.
-    pub(super) fn pieces(
+    pub(crate) fn pieces(
         self,
         max_rows: usize,
         max_entries: usize,
@@ -155,7 +155,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Starts to fetch some of the rows, so that their cache misses overlap.
-    pub(super) fn prefetch(self, rows: impl Iterator<Item = usize> + Clone) {
+    pub(crate) fn prefetch(self, rows: impl Iterator<Item = usize> + Clone) {
         rows.clone().for_each(|row| prefetch(&self.offsets[row..=row]));
         for row in rows.map(|row| self.row(row)) {
             prefetch(row.columns);
@@ -164,7 +164,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The first row with a value that `wanted` accepts, and that entry's column and value.
-    pub(super) fn find(self, wanted: impl Fn(f32) -> bool) -> Option<(usize, u32, f32)> {
+    pub(crate) fn find(self, wanted: impl Fn(f32) -> bool) -> Option<(usize, u32, f32)> {
         // The usual answer is none, and this pass has no early exit to keep it from being vectorised.
         if !self.values.iter().fold(false, |any, &value| any | wanted(value)) {
             return None;
@@ -176,11 +176,11 @@ impl<'a> Rows<'a> {
     }
 
     /// The first row that holds NaN or infinity.
-    pub(super) fn non_finite_row(self) -> Option<usize> {
+    pub(crate) fn non_finite_row(self) -> Option<usize> {
         self.find(|value| !value.is_finite()).map(|(row, ..)| row)
     }
 
-    pub(super) fn check_columns(self) -> Result<(), Error> {
+    pub(crate) fn check_columns(self) -> Result<(), Error> {
         if self.columns_are_valid() {
             return Ok(());
         }
@@ -190,12 +190,12 @@ impl<'a> Rows<'a> {
         })
     }
 
-    pub(super) fn check_finite(self) -> Result<(), Error> {
+    pub(crate) fn check_finite(self) -> Result<(), Error> {
         self.non_finite_row().map_or(Ok(()), |row| Err(Error::NonFiniteRow { row }))
     }
 
     /// Checks that every value is finite and none is negative.
-    pub(super) fn check_counts(self) -> Result<(), Error> {
+    pub(crate) fn check_counts(self) -> Result<(), Error> {
         self.check_finite()?;
         match self.find(|value| value < 0.0) {
             Some((row, column, _)) => Err(Error::NegativeCount { row, column }),
@@ -216,7 +216,7 @@ impl<'a> Rows<'a> {
 
     /// Checks all columns without a loop for each row, whose mispredicted end would cost more than
     /// the row. Columns ascend within every row if they fall only where one row meets the next.
-    pub(super) fn columns_are_valid(self) -> bool {
+    pub(crate) fn columns_are_valid(self) -> bool {
         let columns = self.columns;
         let Some(&last) = columns.last() else { return true };
         let next = columns[1..].chunks(1 << 16);
@@ -234,7 +234,7 @@ impl<'a> Rows<'a> {
 }
 
 /// Cuts rows into runs of at most `max_rows`. Only a single row has more than `max_entries` entries.
-pub(super) fn pieces(
+pub(crate) fn pieces(
     offsets: &[usize],
     max_rows: usize,
     max_entries: usize,
@@ -251,12 +251,12 @@ pub(super) fn pieces(
 
 /// Starts to fetch the first few kilobytes of `items`.
 #[inline]
-pub(super) fn prefetch<T: bytemuck::NoUninit>(items: &[T]) {
+pub(crate) fn prefetch<T: bytemuck::NoUninit>(items: &[T]) {
     Backend::active().kernels::<u8>().prefetch(bytemuck::cast_slice(items));
 }
 
 /// Checks all that CSR requires, but for the columns themselves.
-pub(super) fn check_layout(
+pub(crate) fn check_layout(
     offsets: &[usize],
     columns: &[u32],
     values: &[f32],

@@ -1,7 +1,7 @@
 //! Puts the entries of each row in column order.
 
 use super::rows::pieces;
-use crate::{Backend, Error, memory, threads};
+use crate::{Context, Error, memory};
 
 /// The entries in one task.
 const TASK: usize = 1 << 14;
@@ -11,15 +11,16 @@ pub(super) fn sort_rows(
     offsets: &[usize],
     mut columns: &mut [u32],
     mut values: &mut [f32],
-    backend: Backend,
+    context: Context,
 ) -> Result<(), Error> {
-    let threads = threads::count(backend, columns.len().saturating_mul(4));
+    let workers = context.workers(columns.len().saturating_mul(4));
+    let tracker = context.tracker(offsets.len() - 1);
     let tasks = pieces(offsets, TASK, TASK).filter_map(|rows| {
         let entries = ..offsets[rows.end] - offsets[rows.start];
         let offsets = &offsets[rows.start..=rows.end];
         Some((offsets, columns.split_off_mut(entries)?, values.split_off_mut(entries)?))
     });
-    threads::map(threads, tasks, |(offsets, columns, values)| {
+    workers.for_each(tasks, |(offsets, columns, values)| {
         let mut entries = Vec::new();
         for [start, end] in offsets.array_windows() {
             let span = start - offsets[0]..end - offsets[0];
@@ -28,14 +29,13 @@ pub(super) fn sort_rows(
                 sort_any(columns, values, &mut entries)?;
             }
         }
-        Ok(())
-    })?;
-    Ok(())
+        tracker.advance(offsets.len() - 1)
+    })
 }
 
 /// Sorts up to `N` entries with distinct columns, or returns false and changes nothing.
 ///
-/// An entry's place is the number of smaller columns. Counting those takes a few vector
+/// An entry's rank is the number of smaller columns. Counting those takes a few vector
 /// instructions, where a comparison sort would mispredict a branch for each entry.
 #[inline]
 fn sort_short<const N: usize>(columns: &mut [u32], values: &mut [f32]) -> bool {
@@ -45,19 +45,19 @@ fn sort_short<const N: usize>(columns: &mut [u32], values: &mut [f32]) -> bool {
     }
     // SSE2 compares only signed integers.
     let key = |column: u32| (column ^ 1 << 31).cast_signed();
-    let (mut keys, mut entries, mut places) = ([0; N], [(0, 0.0); N], [0_i32; N]);
+    let (mut keys, mut entries, mut ranks) = ([0; N], [(0, 0.0); N], [0_i32; N]);
     for entry in 0..len {
         (keys[entry], entries[entry]) = (key(columns[entry]), (columns[entry], values[entry]));
     }
     for &other in &keys[..len] {
-        places.iter_mut().zip(&keys).for_each(|(place, &key)| *place += i32::from(other < key));
+        ranks.iter_mut().zip(&keys).for_each(|(rank, &key)| *rank += i32::from(other < key));
     }
-    let taken = places[..len].iter().fold(0_u64, |taken, place| taken | 1 << place);
+    let taken = ranks[..len].iter().fold(0_u64, |taken, rank| taken | 1 << rank);
     if taken != (1 << len) - 1 {
         return false;
     }
-    for (&place, &entry) in places.iter().zip(&entries[..len]) {
-        (columns[place as usize], values[place as usize]) = entry;
+    for (&rank, &entry) in ranks.iter().zip(&entries[..len]) {
+        (columns[rank as usize], values[rank as usize]) = entry;
     }
     true
 }

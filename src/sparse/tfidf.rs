@@ -5,7 +5,7 @@ use wide::f32x8;
 use super::vector::unit_scale;
 use super::vocabulary::Vocabulary;
 use super::{Counts, Matrix, Rows, Vector};
-use crate::{Backend, Error, memory, threads};
+use crate::{Context, Error, memory};
 
 /// The variants of tf-idf. The default is that of scikit-learn's `TfidfTransformer`.
 ///
@@ -79,10 +79,27 @@ impl TfIdf {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn fit<'a>(counts: impl Into<Counts<'a>>, options: TfIdfOptions) -> Result<Self, Error> {
+        Self::fit_with(counts, options, Context::new())
+    }
+
+    /// [`fit`](Self::fit) in `context`. Progress counts entries.
+    ///
+    /// ```
+    /// # use cosimd::{Context, sparse::{Rows, TfIdf, TfIdfOptions}};
+    /// let (counts, context) = (Rows::new(&[0, 1], &[0], &[2.0], 2)?, Context::new().single_threaded());
+    /// let tfidf = TfIdf::fit_with(counts, TfIdfOptions::default(), context)?;
+    /// assert_eq!(tfidf.transform_with(counts, context)?.as_rows().row(0).values(), [1.0]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn fit_with<'a>(
+        counts: impl Into<Counts<'a>>,
+        options: TfIdfOptions,
+        context: Context,
+    ) -> Result<Self, Error> {
         let counts = counts.into().unsorted;
         let TfIdfOptions { sublinear_tf, smooth_idf } = options;
         let vocabulary = Vocabulary::new(counts)?;
-        let documents = documents_by_term(counts, &vocabulary, sublinear_tf)?;
+        let documents = documents_by_term(counts, &vocabulary, sublinear_tf, context)?;
         let extra = usize::from(smooth_idf);
         let weigh = |documents: usize| match documents + extra {
             0 => 0.0,
@@ -155,8 +172,13 @@ impl TfIdf {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn transform(&self, counts: Rows) -> Result<Matrix, Error> {
+        self.transform_with(counts, Context::new())
+    }
+
+    /// [`transform`](Self::transform) in `context`. Progress counts entries.
+    pub fn transform_with(&self, counts: Rows, context: Context) -> Result<Matrix, Error> {
         let mut weights = memory::zeros(counts.entries(), 1)?;
-        self.weigh(counts, &mut weights)?;
+        self.transform_into_with(counts, &mut weights, context)?;
         Matrix::with_values(counts, weights)
     }
 
@@ -176,25 +198,35 @@ impl TfIdf {
         counts: impl Into<Counts<'a>>,
         weights: &mut [f32],
     ) -> Result<(), Error> {
-        let counts = counts.into().unsorted;
-        Error::check_buffer(weights, counts.entries(), 1)?;
-        self.weigh(counts, weights)
+        self.transform_into_with(counts, weights, Context::new())
     }
 
-    fn weigh(&self, counts: Rows, mut weights: &mut [f32]) -> Result<(), Error> {
+    /// [`transform_into`](Self::transform_into) in `context`. Progress counts entries.
+    pub fn transform_into_with<'a>(
+        &self,
+        counts: impl Into<Counts<'a>>,
+        weights: &mut [f32],
+        context: Context,
+    ) -> Result<(), Error> {
+        self.weigh(counts.into().unsorted, weights, context)
+    }
+
+    fn weigh(&self, counts: Rows, mut weights: &mut [f32], context: Context) -> Result<(), Error> {
+        Error::check_buffer(weights, counts.entries(), 1)?;
         Error::check_dimensions(self.dim, counts.dim)?;
         check(counts, self.sublinear_tf)?;
         let tasks = counts.pieces(TASK, TASK).map(|(_, rows)| {
             (rows, weights.split_off_mut(..rows.entries()).expect("a weight for each entry"))
         });
-        threads::share(threads::count(Backend::active(), counts.entries()), tasks, |tasks| {
-            let mut products = Vec::new();
-            for (rows, weights) in tasks {
-                self.weigh_piece(rows, &mut products, weights)?;
-            }
-            Ok(())
-        })?;
-        Ok(())
+        let tracker = context.tracker(counts.entries());
+        let weigh = |products: &mut Vec<f32>, (rows, weights)| {
+            self.weigh_piece(rows, products, weights)?;
+            tracker.advance(rows.entries())
+        };
+        context
+            .workers(counts.entries())
+            .fold(tasks, || Ok(Vec::new()), weigh, |_| Ok(()))
+            .map(drop)
     }
 
     fn weigh_piece(
@@ -255,21 +287,22 @@ fn documents_by_term(
     counts: Rows,
     vocabulary: &Vocabulary,
     sublinear_tf: bool,
+    context: Context,
 ) -> Result<Vec<usize>, Error> {
     check(counts, sublinear_tf)?;
     // Each thread has a table of its own to clear and to add up.
-    let threads = threads::count(Backend::active(), counts.entries() / 2)
-        .min(counts.entries() / (4 * vocabulary.len() + 1) + 1);
+    let most_threads = counts.entries() / (4 * vocabulary.len() + 1) + 1;
+    let workers = context.workers(counts.entries() / 2).at_most(most_threads);
+    let tracker = context.tracker(counts.entries());
     let tasks = counts.columns.chunks(TASK).zip(counts.values.chunks(TASK));
-    let tables = threads::share(threads, tasks, |tasks| {
-        let mut documents: Vec<usize> = memory::zeros(vocabulary.len() + 1, 1)?;
-        for (columns, counts) in tasks {
-            for (&term, &count) in vocabulary.terms(columns)?.iter().zip(counts) {
-                documents[term as usize] += usize::from(count != 0.0);
-            }
+    let count = |documents: &mut Vec<usize>, (columns, counts): (&[u32], &[f32])| {
+        let documents = documents.as_mut_slice();
+        for (&term, &count) in vocabulary.terms(columns)?.iter().zip(counts) {
+            documents[term as usize] += usize::from(count != 0.0);
         }
-        Ok(documents)
-    })?;
+        tracker.advance(columns.len())
+    };
+    let tables = workers.fold(tasks, || memory::zeros(vocabulary.len() + 1, 1), count, Ok)?;
     let sum = tables.into_iter().reduce(|mut sum, table| {
         sum.iter_mut().zip(table).for_each(|(sum, documents)| *sum += documents);
         sum

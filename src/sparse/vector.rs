@@ -16,8 +16,8 @@ use crate::Error;
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Vector<'a> {
-    pub(super) columns: &'a [u32],
-    pub(super) values: &'a [f32],
+    pub(crate) columns: &'a [u32],
+    pub(crate) values: &'a [f32],
 }
 
 impl<'a> Vector<'a> {
@@ -67,22 +67,22 @@ impl<'a> Vector<'a> {
         (self.columns.iter().copied()).zip(self.values.iter().copied())
     }
 
-    pub(super) fn len(self) -> usize {
+    pub(crate) fn len(self) -> usize {
         self.columns.len()
     }
 
     /// The squared norm. It is finite exactly if every value is.
-    pub(super) fn square(self) -> f64 {
+    pub(crate) fn square(self) -> f64 {
         sum_of_products(self.values.iter().map(|&value| (value, value)))
     }
 
     /// The factor that gives the vector unit length: 0 for a zero vector, NaN if it is not finite.
-    pub(super) fn unit_scale(self) -> f64 {
+    pub(crate) fn unit_scale(self) -> f64 {
         unit_scale(self.square())
     }
 
     /// Checks that every column is below `dim`.
-    pub(super) fn check_dim(self, dim: usize, row: Option<usize>) -> Result<(), Error> {
+    pub(crate) fn check_dim(self, dim: usize, row: Option<usize>) -> Result<(), Error> {
         match self.columns.last() {
             Some(&column) if column as usize >= dim => {
                 Err(Error::ColumnOutOfRange { row, column, dim })
@@ -92,7 +92,7 @@ impl<'a> Vector<'a> {
     }
 }
 
-pub(super) fn check_entry_counts(columns: &[u32], values: &[f32]) -> Result<(), Error> {
+pub(crate) fn check_entry_counts(columns: &[u32], values: &[f32]) -> Result<(), Error> {
     let (columns, values) = (columns.len(), values.len());
     if columns != values {
         return Err(Error::EntryCounts { columns, values });
@@ -100,7 +100,7 @@ pub(super) fn check_entry_counts(columns: &[u32], values: &[f32]) -> Result<(), 
     Ok(())
 }
 
-pub(super) fn check_order(columns: &[u32], row: Option<usize>) -> Result<(), Error> {
+pub(crate) fn check_order(columns: &[u32], row: Option<usize>) -> Result<(), Error> {
     match columns.array_windows().find(|[a, b]| a >= b) {
         Some(&[previous, column]) => Err(Error::UnsortedColumns { row, previous, column }),
         None => Ok(()),
@@ -207,7 +207,7 @@ pub fn try_cosine_dense(sparse: Vector, dense: &[f32]) -> Result<f32, Error> {
 }
 
 /// The cosine, from a dot product and two squared norms.
-pub(super) fn cosine_of_sums(ab: f64, aa: f64, bb: f64) -> f32 {
+pub(crate) fn cosine_of_sums(ab: f64, aa: f64, bb: f64) -> f32 {
     let squares = aa * bb;
     if squares == 0.0 {
         return 0.0;
@@ -217,7 +217,7 @@ pub(super) fn cosine_of_sums(ab: f64, aa: f64, bb: f64) -> f32 {
 }
 
 /// The reciprocal of the norm whose square is given: 0 for 0, and NaN if it is not finite.
-pub(super) fn unit_scale(square: f64) -> f64 {
+pub(crate) fn unit_scale(square: f64) -> f64 {
     match square {
         0.0 => 0.0,
         f64::INFINITY => f64::NAN,

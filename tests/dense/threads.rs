@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Barrier, Mutex, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use cosimd::{Backend, Hit, Index, Rows, Search};
+use cosimd::{Backend, Context, Hit, Index, Metric, Rows, Search};
 
 use crate::data::Kind;
 use crate::joins::pairs_by_row;
@@ -15,7 +15,7 @@ use crate::machine::{backends, size};
 use crate::oracle::bits;
 
 fn in_pool<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+    pool(threads).install(work)
 }
 
 fn assert_independent(work: impl Fn(Backend) -> Vec<Vec<u32>> + Sync) {
@@ -134,4 +134,97 @@ fn no_worker_waits_for_the_progress_callback() {
     };
     let search = Search::top(1).filter(&count_blocks).progress(&wait);
     assert_eq!(in_pool(2, || index.search_batch(rows, search)), index.search_batch(rows, 1));
+}
+
+fn pool(threads: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()
+}
+
+#[test]
+fn calls_finish_while_every_thread_of_the_pool_is_blocked() {
+    let values = Kind::Plain.rows(size(20_000, 4000), 48);
+    let rows = Rows::new(&values, 48).unwrap();
+    let sparse = cosimd::sparse::Matrix::from_dense(rows.slice(0..2000)).unwrap();
+    let (few, sparse) = (rows.slice(0..100), sparse.as_rows());
+    let calls = |context: Context| {
+        let (mut norms, search) = (vec![0.0; rows.len()], Search::top(3).context(context));
+        context.norms_into(rows, &mut norms).unwrap();
+        let index = Index::with_context(rows, Metric::Cosine, context).unwrap();
+        let sparse_index = cosimd::sparse::Index::with_context(sparse, context).unwrap();
+        (
+            norms,
+            context.cosine_matrix(few, rows),
+            index.search_batch(few, search),
+            cosimd::search(few.row(0), rows, search),
+            sparse_index.search_batch(sparse.slice(0..20), search),
+        )
+    };
+    let (pool, barrier) = (pool(2), Barrier::new(3));
+    let found = pool.in_place_scope(|scope| {
+        scope.spawn_broadcast(|_, _| _ = [barrier.wait(), barrier.wait()]);
+        barrier.wait();
+        let found = calls(Context::new().pool(&pool));
+        barrier.wait();
+        found
+    });
+    assert!(found == calls(Context::new().single_threaded()));
+}
+
+/// Runs a search of many blocks from outside `pool`. Its filter calls `in_helper` on the threads of
+/// the pool, and holds up the calling thread until `released` is true.
+fn search_with_helper(
+    pool: &rayon::ThreadPool,
+    in_helper: impl Fn() + Sync,
+    released: impl Fn() -> bool + Sync,
+) {
+    let values = Kind::Plain.rows(4000, 16);
+    let (rows, deadline) =
+        (Rows::new(&values, 16).unwrap(), Instant::now() + Duration::from_secs(60));
+    let filter = |row: usize| {
+        match pool.current_thread_index() {
+            Some(_) if row == 0 => in_helper(),
+            Some(_) => {}
+            None => {
+                while !released() {
+                    assert!(Instant::now() < deadline, "the search stands still");
+                    thread::yield_now();
+                }
+            }
+        }
+        true
+    };
+    let search = Search::top(1).filter(&filter).context(Context::new().pool(pool));
+    Index::new(rows).unwrap().search_batch(rows, search).unwrap();
+}
+
+#[test]
+fn a_long_call_lets_other_jobs_of_the_pool_run_between_its_tasks() {
+    let (pool, (release, blocked)) = (pool(2), mpsc::channel::<()>());
+    let (started, has_started) = mpsc::channel();
+    pool.spawn(move || _ = (started.send(()), blocked.recv()));
+    has_started.recv().unwrap();
+
+    // The one free thread helps with the search, and queues a job from outside in its first task.
+    static TASKS: AtomicUsize = AtomicUsize::new(0);
+    static TASKS_BEFORE_JOB: AtomicUsize = AtomicUsize::new(0);
+    let job = || TASKS_BEFORE_JOB.store(TASKS.load(Relaxed), Relaxed);
+    let in_helper = || {
+        if TASKS.fetch_add(1, Relaxed) == 0 {
+            thread::scope(|scope| _ = scope.spawn(|| pool.spawn(job)));
+            // Longer than a turn.
+            thread::sleep(Duration::from_millis(30));
+        }
+    };
+    search_with_helper(&pool, in_helper, || TASKS.load(Relaxed) > 3);
+    assert_eq!(TASKS_BEFORE_JOB.load(Relaxed), 1);
+    drop(release);
+}
+
+#[test]
+#[cfg(panic = "unwind")]
+#[should_panic = "in a helper"]
+fn a_panic_in_a_helper_reaches_the_caller() {
+    let calls = AtomicUsize::new(0);
+    let fail = || assert!(calls.fetch_add(1, Relaxed) > 0, "in a helper");
+    search_with_helper(&pool(2), fail, || calls.load(Relaxed) > 0);
 }

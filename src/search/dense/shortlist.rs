@@ -5,11 +5,11 @@
 
 use wide::{f32x4, f32x16};
 
-use super::best::{Best, ordered, unordered};
 use super::slots::MAX_SLOTS;
-use super::{Hit, Search};
 use crate::kernel::screen::PANEL_ROWS;
+use crate::search::best::{Best, ordered, unordered};
 use crate::{Error, memory};
+use crate::{Hit, Search};
 
 /// Where a row lies in an index.
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ impl Shortlist {
     pub fn new(search: &Search, rows: usize) -> Self {
         let rank = if search.k < rows { search.k } else { 0 };
         Self {
-            best: Best::new(search.k, search.min_score),
+            best: Best::new(search.k, search.threshold),
             candidates: Vec::new(),
             rank,
             lowers: Vec::new(),
@@ -68,7 +68,7 @@ impl Shortlist {
 
     #[inline]
     pub fn bar(&self) -> f32 {
-        self.best.bar()
+        self.best.threshold()
     }
 
     #[inline]

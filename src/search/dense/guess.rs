@@ -4,7 +4,7 @@
 //! the segments goes first, and sets a bar that a little over k of all the rows should reach. That
 //! is only a guess, but it is checked: a query with too few hits above it is searched again.
 
-use super::Hit;
+use crate::Hit;
 
 /// The sample is one segment in this many.
 const EVERY: usize = 8;

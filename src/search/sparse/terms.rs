@@ -48,17 +48,18 @@ pub(super) fn cost(first: &[Term]) -> usize {
     first.last().map_or(0, |term| term.cost)
 }
 
-/// How many terms to walk, if a hit needs a sum of `floor`. The rest cannot reach that on their own.
+/// How many terms to walk, if a hit needs a sum of `cutoff`. The rest cannot reach that on their own.
 ///
 /// The closer they come, the more rows stay in doubt and must be scored. `doubt_cost` is the price
 /// of that when they come halfway. The guess for other distances affects only speed.
-pub(super) fn cut(terms: &[Term], floor: f32, doubt_cost: f32) -> usize {
+pub(super) fn cut(terms: &[Term], cutoff: f32, doubt_cost: f32) -> usize {
     let (mut cut, mut least) = (terms.len(), cost(terms) as f32);
-    for (place, term) in terms.iter().enumerate().rev().take_while(|(_, term)| term.rest < floor) {
+    for (number, term) in terms.iter().enumerate().rev().take_while(|(_, term)| term.rest < cutoff)
+    {
         let total =
-            cost(&terms[..place]) as f32 + doubt_cost * (term.rest / (floor - term.rest)).powi(2);
+            cost(&terms[..number]) as f32 + doubt_cost * (term.rest / (cutoff - term.rest)).powi(2);
         if total < least {
-            (cut, least) = (place, total);
+            (cut, least) = (number, total);
         }
     }
     cut

@@ -1,14 +1,14 @@
 //! A block of queries, and what one thread has found for them so far.
 
-use super::best::Best;
-use super::driver::Job;
 use super::segment::Segment;
 use super::shortlist::{Candidate, Place, Rescore, Shortlist};
 use super::slots::{MAX_SLOTS, Slots, bits};
-use super::{Hit, Index, Search};
 use crate::batch::in_batches;
 use crate::kernel::screen::{Bounds, PANEL_ROWS};
+use crate::search::best::Best;
+use crate::search::driver::Job;
 use crate::{Error, Float, memory};
+use crate::{Hit, Index, Search};
 
 /// Queries, checked and normalised for any number of passes over an index.
 pub struct Block<'a, T> {
@@ -27,7 +27,7 @@ impl<'a, T: Float> Block<'a, T> {
         job: Job<'a>,
         queries: Vec<&'a [f32]>,
     ) -> Result<Self, Error> {
-        let (kernels, padded) = (job.backend.kernels(), index.dim().next_multiple_of(4));
+        let (kernels, padded) = (job.context.backend.kernels(), index.dim().next_multiple_of(4));
         let mut units = memory::zeros(queries.len(), padded)?;
         let mut zero = Vec::with_capacity(queries.len());
         for (place, unit) in units.chunks_exact_mut(padded).enumerate() {
@@ -60,14 +60,14 @@ impl<'a, T: Float> Block<'a, T> {
     /// The hits of a zero query among `segments`: the first rows that count, each with score 0.
     pub fn hits_of_zero(&self, query: usize, segments: &[usize]) -> Result<Vec<Hit>, Error> {
         let search = self.job.search;
-        let mut best = Best::new(search.k, search.min_score);
+        let mut best = Best::new(search.k, search.threshold);
         let rows =
             segments.iter().map(|&number| &self.index.segments[number]).flat_map(|segment| {
                 let first = self.too_early(query, segment.positions());
                 let slots = self.allowed(segment).to_vec().into_iter().map(usize::from);
                 slots.filter(move |&slot| slot >= first).map(|slot| segment.positions()[slot])
             });
-        rows.take(if search.min_score <= 0.0 { search.k } else { 0 })
+        rows.take(if search.threshold <= 0.0 { search.k } else { 0 })
             .for_each(|row| best.offer(row, 0.0));
         best.finish()
     }
@@ -83,7 +83,8 @@ impl<'a, T: Float> Block<'a, T> {
 
     #[inline]
     fn rescore(&self, query: usize) -> impl Rescore {
-        let (index, kernels, query) = (self.index, self.job.backend.kernels(), self.queries[query]);
+        let (index, kernels, query) =
+            (self.index, self.job.context.backend.kernels(), self.queries[query]);
         move |candidates: &[Candidate], best: &mut Best| {
             if candidates.is_empty() {
                 return;
@@ -226,7 +227,7 @@ impl<'a, T: Float> Findings<'a, T> {
                     self.lists.iter_mut().enumerate().filter(|&(query, _)| !block.zero[query])
                 {
                     let first = block.too_early(query, positions);
-                    block.job.backend.kernels().scores(
+                    block.job.context.backend.kernels().scores(
                         block.queries[query],
                         &rows[first..],
                         scores,

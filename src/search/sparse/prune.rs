@@ -3,7 +3,7 @@
 //! Scale the query `q` and a row `x` to length 1, and split the query's columns into those whose
 //! lists are walked and those whose lists are skipped. By Cauchy-Schwarz the skipped columns add at
 //! most `|q skipped| |x skipped|` to the cosine, or take as much away. So a row's partial sum
-//! brackets its score, and only rows whose bracket reaches the bar are scored. `docs/sparse.md` has
+//! brackets its score, and only rows whose bracket reaches the threshold are scored. `docs/sparse.md` has
 //! the allowance for rounding.
 
 use super::inverted::{Inverted, NORM_STEP};
@@ -38,7 +38,7 @@ struct Candidate {
     /// Over the terms that were walked.
     sum: f32,
     /// The most that the sum over all terms can be.
-    reach: f32,
+    upper_bound: f32,
 }
 
 /// Offers `best` every row in `scope`, from slot `from` on, that could be a hit.
@@ -50,7 +50,7 @@ pub(super) fn search<'a>(
     scratch: &mut Scratch<'a>,
 ) -> Result<(), Error> {
     let (rows, k) = (scope.segment.rows(), scope.search.k);
-    if from == rows.len() || best.bar() > 1.0 {
+    if from == rows.len() || best.threshold() > 1.0 {
         return Ok(());
     }
     let Scratch { query, terms, candidates, leaders } = scratch;
@@ -121,24 +121,25 @@ impl Pass<'_> {
             self.score_likeliest();
         }
         self.score_candidates(0);
-        if self.best.bar() <= 0.0 {
+        if self.best.threshold() <= 0.0 {
             self.offer_untouched(terms);
         }
     }
 
     /// A row whose sum over all terms is below this is no hit.
-    fn floor(&self) -> f32 {
-        self.best.bar() - self.slack
+    fn cutoff(&self) -> f32 {
+        self.best.threshold() - self.slack
     }
 
     /// How many of the terms to walk.
     fn cut(&self, terms: &[Term]) -> usize {
-        // A bar that rows have set has about k of them near it. A threshold need have none.
-        let near = if self.best.bar() > self.field.scope.search.min_score { self.k } else { 1 };
-        terms::cut(terms, self.floor(), 3.0 * near as f32 * self.score_cost as f32)
+        // A threshold that rows have set has about k of them near it. A threshold need have none.
+        let near =
+            if self.best.threshold() > self.field.scope.search.threshold { self.k } else { 1 };
+        terms::cut(terms, self.cutoff(), 3.0 * near as f32 * self.score_cost as f32)
     }
 
-    /// Raises the bar, so that more can be skipped, with the `k` rows that lead on the rarest terms.
+    /// Raises the threshold, so that more can be skipped, with the `k` rows that lead on the rarest terms.
     fn sample(&mut self, rarest: &[Term]) {
         let Self { field, k, query, best, leaders, .. } = self;
         leaders.reset(*k, 0.0);
@@ -146,7 +147,7 @@ impl Pass<'_> {
             if field.allows(slot) {
                 leaders.offer(slot, sum);
             }
-            leaders.floor().next_up()
+            leaders.cutoff().next_up()
         });
         if leaders.is_full() {
             field.rows.prefetch(leaders.slots());
@@ -155,25 +156,25 @@ impl Pass<'_> {
         }
     }
 
-    /// Makes candidates of the rows whose bracket reaches both the bar and the lower ends of `k` others.
+    /// Makes candidates of the rows whose bracket reaches both the threshold and the lower ends of `k` others.
     fn shortlist(&mut self, walked: &[Term], skipped: &[Term], inverted: &Inverted) {
         let (rest, len) = skipped.first().map_or((0.0, 0), |term| (term.rest, term.list.len()));
-        let (norms, step, floor) = (inverted.norms(len), rest * NORM_STEP, self.floor());
+        let (norms, step, cutoff) = (inverted.norms(len), rest * NORM_STEP, self.cutoff());
         let Self { field, k, candidates, leaders, slack, .. } = self;
         let is_limited = *k < field.rows.len();
         candidates.clear();
-        leaders.reset(*k, floor);
-        Sums::new(walked, field.rows.len()).drain(floor - rest, |slot, sum| {
+        leaders.reset(*k, cutoff);
+        Sums::new(walked, field.rows.len()).drain(cutoff - rest, |slot, sum| {
             let doubt = step * f32::from(norms[slot]);
-            if sum + doubt >= leaders.floor() && field.allows(slot) {
-                candidates.push(Candidate { slot, sum, reach: sum + doubt });
+            if sum + doubt >= leaders.cutoff() && field.allows(slot) {
+                candidates.push(Candidate { slot, sum, upper_bound: sum + doubt });
                 if is_limited {
                     leaders.offer(slot, sum - doubt - 2.0 * *slack);
                 }
             }
-            leaders.floor() - rest
+            leaders.cutoff() - rest
         });
-        candidates.retain(|candidate| candidate.reach >= leaders.floor());
+        candidates.retain(|candidate| candidate.upper_bound >= leaders.cutoff());
     }
 
     /// Walks the skipped lists after all, since too many rows were left in doubt.
@@ -181,7 +182,7 @@ impl Pass<'_> {
         let sums = Sums::new(skipped, self.field.rows.len());
         for candidate in self.candidates.iter_mut() {
             candidate.sum += sums.get(candidate.slot);
-            candidate.reach = candidate.sum;
+            candidate.upper_bound = candidate.sum;
         }
         sums.discard();
     }
@@ -190,11 +191,12 @@ impl Pass<'_> {
     fn score_likeliest(&mut self) {
         let others = self.candidates.len().saturating_sub(self.k);
         if others > 0 {
-            self.candidates.select_nth_unstable_by_key(others, |row| ordered(row.sum + row.reach));
+            self.candidates
+                .select_nth_unstable_by_key(others, |row| ordered(row.sum + row.upper_bound));
         }
         self.score_candidates(others);
-        let floor = self.floor();
-        self.candidates.retain(|candidate| candidate.reach >= floor);
+        let cutoff = self.cutoff();
+        self.candidates.retain(|candidate| candidate.upper_bound >= cutoff);
     }
 
     /// Scores and removes the candidates from `start` on.
@@ -204,8 +206,8 @@ impl Pass<'_> {
         }
         let field @ Field { rows, .. } = self.field;
         for batch in self.candidates[start..].chunks(BATCH) {
-            let floor = self.floor();
-            let slots = batch.iter().filter(|row| row.reach >= floor).map(|row| row.slot);
+            let cutoff = self.cutoff();
+            let slots = batch.iter().filter(|row| row.upper_bound >= cutoff).map(|row| row.slot);
             rows.prefetch(slots.clone());
             for slot in slots {
                 self.best.offer(field.position(slot), self.query.cosine(rows.row(slot)));

@@ -3,17 +3,16 @@
 //! Each segment is sifted in the cheapest way that is working: by 8-bit codes, by `f32` tiles, or
 //! by scoring every row. The choice affects only the time taken.
 
-use super::Hit;
 use super::block::{Block, Columns, Findings};
 use super::codes::{Codes, QueryCodes};
-use super::driver::Job;
 use super::shortlist::Shortlist;
 use super::slots::Slots;
+use crate::Hit;
 use crate::backend::ScreenKernels;
 use crate::each::pair_cost;
+use crate::exec::runs;
 use crate::kernel::screen::{Bounds, Line, PANEL_ROWS, Screening, Sink, Survivors};
 use crate::matrix::{self, Measure};
-use crate::threads::runs;
 use crate::{Error, Float};
 
 /// A tile's entry and `cosine` differ by less than this. `docs/exactness.md` has the count.
@@ -68,7 +67,7 @@ impl<'a, T: Float> Pass<'a, T> {
     }
 
     pub fn visit(&mut self, number: usize) {
-        let (index, Job { backend, .. }) = (self.block.index, self.block.job);
+        let (index, backend) = (self.block.index, self.block.job.context.backend);
         let segment = &index.segments[number];
         let allowed = self.block.allowed(segment);
         let (rows, queries) = (allowed.len(), self.block.queries.len());
@@ -111,7 +110,7 @@ impl<'a, T: Float> Pass<'a, T> {
             let search = self.block.job.search;
             for (list, guessed) in self.findings.lists.iter_mut().zip(&mut self.guessed) {
                 list.set_rank(search.k);
-                if list.bar() > search.min_score {
+                if list.bar() > search.threshold {
                     *guessed = list.bar();
                 }
             }
@@ -180,7 +179,7 @@ impl<'a, T: Float> Pass<'a, T> {
         let mut out: Vec<_> =
             self.tile.chunks_exact_mut(width).map(|out| &mut out[..rows.len()]).collect();
         matrix::multiply::<f32, T>(
-            block.job.backend,
+            block.job.context.backend,
             Measure::Cosine,
             &&block.queries,
             &&rows,
@@ -210,7 +209,7 @@ fn hits_are_few<T: Float>(block: &Block<T>) -> bool {
     let (rows, pair) = (search.most_allowed(index.len()), pair_cost(index.dim()));
     // Beyond one segment, a hit's row has left the cache by the time that it is scored.
     let few = if index.segments.len() == 1 { rows / 8 } else { rows * pair / (200 + 6 * pair) };
-    search.k < few || search.min_score > -1.0
+    search.k < few || search.threshold > -1.0
 }
 
 /// Whether a shortcut is paying. After each failure it rests for four times as many segments as

@@ -41,8 +41,8 @@ impl<'a> Sums<'a> {
         let mut table = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| {
             vec![UNTOUCHED; MAX_ROWS].try_into().expect("the length is that of a table")
         });
-        for (place, &Term { list, weight: factor, .. }) in terms.iter().enumerate() {
-            if let Some(later) = terms.get(place + LOOKAHEAD) {
+        for (number, &Term { list, weight: factor, .. }) in terms.iter().enumerate() {
+            if let Some(later) = terms.get(number + LOOKAHEAD) {
                 later.list.prefetch();
             }
             list.add_to(&mut *table, slots, factor);

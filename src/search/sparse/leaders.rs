@@ -12,24 +12,24 @@ pub(super) struct Leaders {
     /// A value in integer order in the high half, and its slot in the low half.
     heap: BinaryHeap<Reverse<i64>>,
     k: usize,
-    floor: f32,
+    cutoff: f32,
 }
 
 impl Leaders {
-    /// Starts again, ignoring values that are not above `floor`.
-    pub(super) fn reset(&mut self, k: usize, floor: f32) {
+    /// Starts again, ignoring values that are not above `cutoff`.
+    pub(super) fn reset(&mut self, k: usize, cutoff: f32) {
         self.heap.clear();
-        (self.k, self.floor) = (k, floor);
+        (self.k, self.cutoff) = (k, cutoff);
     }
 
-    /// The `k`-th highest value, or the starting floor while there are fewer.
-    pub(super) fn floor(&self) -> f32 {
-        self.floor
+    /// The `k`-th highest value, or the starting cutoff while there are fewer.
+    pub(super) fn cutoff(&self) -> f32 {
+        self.cutoff
     }
 
     #[inline]
     pub(super) fn offer(&mut self, slot: usize, value: f32) {
-        if value <= self.floor {
+        if value <= self.cutoff {
             return;
         }
         let leader = Reverse(i64::from(ordered(value)) << 32 | slot as i64);
@@ -40,7 +40,7 @@ impl Leaders {
         }
         if let (true, Some(Reverse(last))) = (self.is_full(), self.heap.peek()) {
             // `ordered` undoes itself.
-            self.floor = f32::from_bits(ordered(f32::from_bits((last >> 32) as u32)) as u32);
+            self.cutoff = f32::from_bits(ordered(f32::from_bits((last >> 32) as u32)) as u32);
         }
     }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::codes::{self, Centre};
 use super::segment::{Entry, Layout, Segment};
 use crate::backend::ScreenKernels;
-use crate::threads::{self, runs};
-use crate::{Backend, Error, Float, Rows};
+use crate::exec::runs;
+use crate::{Backend, Context, Error, Float, Metric, Rows};
 
 /// Fewer rows than this are compared directly sooner than a query could be encoded.
 const WORTH_CODES: usize = 16;
@@ -93,9 +93,24 @@ impl<'a, T: Float> Index<'a, T> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn with_backend(rows: Rows<'a, T>, backend: Backend) -> Result<Self, Error> {
-        let layout = Layout { borrowed: rows, backend };
+        Self::with_context(rows, Metric::Cosine, backend.into())
+    }
+
+    /// [`Index::new`] for `metric`, built in `context`. Later changes and searches use its back end.
+    ///
+    /// # Errors
+    /// As [`Index::new`], or if the metric is not the cosine, or the build is cancelled.
+    pub fn with_context(
+        rows: Rows<'a, T>,
+        metric: Metric,
+        context: Context,
+    ) -> Result<Self, Error> {
+        if metric != Metric::Cosine {
+            return Err(Error::UnsupportedMetric { metric, with: "an index" });
+        }
+        let layout = Layout { borrowed: rows, backend: context.backend };
         let mut index = Self { layout, segments: Arc::default(), len: 0, next_position: 0 };
-        index.append(index.build(rows, 0, true)?);
+        index.append(index.build(rows, 0, true, context)?);
         Ok(index)
     }
 
@@ -123,6 +138,17 @@ impl<'a, T: Float> Index<'a, T> {
     pub fn get(&self, position: usize) -> Option<&[T]> {
         let (number, slot) = self.find(position).ok()?;
         Some(self.segments[number].entry(&self.layout, slot).values)
+    }
+
+    /// What rows are ranked by.
+    pub fn metric(&self) -> Metric {
+        Metric::Cosine
+    }
+
+    /// Each row with its position, in order of position.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &[T])> {
+        let entries = self.entries(0..self.segments.len());
+        entries.into_iter().map(|entry| (entry.position, entry.values))
     }
 
     /// The bytes that the index holds, apart from borrowed rows. Clones share most of them.
@@ -175,6 +201,14 @@ impl<'a, T: Float> Index<'a, T> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn extend(&mut self, rows: Rows<T>) -> Result<Range<usize>, Error> {
+        self.extend_with(rows, Context::new())
+    }
+
+    /// [`extend`](Self::extend) in `context`.
+    ///
+    /// # Errors
+    /// As `extend`, or if it is cancelled.
+    pub fn extend_with(&mut self, rows: Rows<T>, context: Context) -> Result<Range<usize>, Error> {
         Error::check_dimensions(self.dim(), rows.dim())?;
         let (layout, start) = (self.layout, self.next_position);
         // The last segment is filled up first, so that small batches do not make small segments.
@@ -183,7 +217,12 @@ impl<'a, T: Float> Index<'a, T> {
         if let Some(row) = topping.iter().position(|row| layout.backend.norm(row).is_nan()) {
             return Err(Error::NonFiniteRow { row });
         }
-        let rest = self.build(rows.slice(topping.len()..rows.len()), start + topping.len(), false);
+        let rest = self.build(
+            rows.slice(topping.len()..rows.len()),
+            start + topping.len(),
+            false,
+            context,
+        );
         let rest = rest.map_err(|error| match error {
             Error::NonFiniteRow { row } => Error::NonFiniteRow { row: row - start },
             error => error,
@@ -271,11 +310,20 @@ impl<'a, T: Float> Index<'a, T> {
     }
 
     /// Segments of `rows`, about one centre, with positions from `first` on.
-    fn build(&self, rows: Rows<T>, first: usize, borrowed: bool) -> Result<Vec<Segment<T>>, Error> {
+    fn build(
+        &self,
+        rows: Rows<T>,
+        first: usize,
+        borrowed: bool,
+        context: Context,
+    ) -> Result<Vec<Segment<T>>, Error> {
         let layout = &self.layout;
         let centre = self.centre_for(rows.len(), |row| rows.row(row), self.segments.len());
-        let threads = layout.backend.threads_for(6 * rows.len(), rows.dim());
-        threads::map(threads, runs(rows.len(), layout.capacity()), |run| {
+        let workers =
+            context.or_backend(layout.backend).workers_for_pairs(6 * rows.len(), rows.dim());
+        let tracker = context.tracker(rows.len());
+        workers.map(runs(rows.len(), layout.capacity()), |run| {
+            tracker.advance(run.len())?;
             let entry = |row| Entry { position: first + row, values: rows.row(row), borrowed };
             Segment::build(layout, &Vec::from_iter(run.map(entry)), centre.clone())
         })

@@ -3,13 +3,15 @@
 use std::ops::ControlFlow;
 
 use super::block::Block;
-use super::driver::{self, Job, Scan};
 use super::guess::{self, Guess};
-use super::merge::merge_parts;
 use super::pass::Pass;
-use super::{Hit, Index, Pair, Search};
 use crate::each::pair_cost;
-use crate::{Backend, Error, Float, Rows, memory, threads};
+use crate::exec::runs;
+use crate::search::driver::{self, Job, Scan};
+use crate::search::join::{self, Join};
+use crate::search::merge::merge_parts;
+use crate::{Backend, Error, Float, Metric, Rows, memory};
+use crate::{Hit, Index, Pair, Search};
 
 /// A scan expected to take more nanoseconds than this can be cancelled midway.
 const LONG_SCAN: usize = 10_000_000;
@@ -83,7 +85,11 @@ impl<T: Float> Index<'_, T> {
         let search = search.into();
         Error::check_dimensions(queries.dim(), self.dim())?;
         let mut norms = memory::zeros(queries.len(), 1)?;
-        search.backend_or(self.layout.backend).norms_into(queries, &mut norms)?;
+        search
+            .context
+            .or_backend(self.layout.backend)
+            .without_progress()
+            .norms_into(queries, &mut norms)?;
         if let Some(query) = norms.iter().position(|norm| norm.is_nan()) {
             return Err(Error::NonFiniteQuery { query });
         }
@@ -103,7 +109,7 @@ impl<T: Float> Index<'_, T> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn neighbors<'s>(&self, search: impl Into<Search<'s>>) -> Result<Vec<Vec<Hit>>, Error> {
-        driver::neighbors(&Dense { index: self, queries: None }, search.into())
+        join::neighbors(&Dense { index: self, queries: None }, search.into())
     }
 
     /// Hands `sink` each pair of rows that reaches the search's `min_score`, once, until it breaks.
@@ -130,7 +136,7 @@ impl<T: Float> Index<'_, T> {
         search: impl Into<Search<'s>>,
         sink: impl FnMut(Pair) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        driver::pairs(&Dense { index: self, queries: None }, search.into(), sink)
+        join::pairs(&Dense { index: self, queries: None }, search.into(), sink)
     }
 
     /// The segments that can hold a hit of `job`.
@@ -157,7 +163,21 @@ struct Dense<'a, T> {
     queries: Option<Rows<'a>>,
 }
 
+impl<T: Float> Join for Dense<'_, T> {
+    fn positions(&self) -> impl Iterator<Item = usize> {
+        self.index.iter().map(|(position, _)| position)
+    }
+
+    fn next_position(&self) -> usize {
+        self.index.next_position()
+    }
+}
+
 impl<T: Float> Scan for Dense<'_, T> {
+    fn metric(&self) -> Metric {
+        self.index.metric()
+    }
+
     fn queries(&self) -> usize {
         self.queries.map_or(self.index.next_position(), |queries| queries.len())
     }
@@ -173,9 +193,9 @@ impl<T: Float> Scan for Dense<'_, T> {
     fn cost(&self, search: &Search) -> usize {
         let (dim, pair) = (self.index.dim(), pair_cost(self.index.dim()));
         let rows = search.most_allowed(self.rows());
-        let has_codes = self.index.screen_kernels(search.backend_or(self.backend())).is_some();
+        let has_codes = self.index.screen_kernels(search.context.backend).is_some();
         let scored =
-            if search.k == usize::MAX && search.min_score > -1.0 { 0 } else { search.k.min(rows) };
+            if search.k == usize::MAX && search.threshold > -1.0 { 0 } else { search.k.min(rows) };
         rows * (dim + 32) / if has_codes { 128 } else { 16 } + 8 * pair + scored * (100 + 2 * pair)
     }
 
@@ -207,7 +227,7 @@ impl<T: Float> Dense<'_, T> {
             .collect();
         let mut widened = memory::zeros(live.len(), self.index.dim())?;
         for (row, out) in rows.iter().flatten().zip(widened.chunks_exact_mut(self.index.dim())) {
-            job.backend.kernels().widen(row, false, out);
+            job.context.backend.kernels().widen(row, false, out);
         }
         let queries = widened.chunks_exact(self.index.dim()).collect();
         let mut found =
@@ -230,29 +250,25 @@ impl<T: Float> Dense<'_, T> {
         let segments = index.segments_for(job);
         // Few queries wait for memory, which takes as long as four queries' arithmetic.
         let cost = self.cost(job.search).saturating_mul(count.max(4));
-        let threads = threads::count(job.backend, cost).min(segments.len());
-        let run = (segments.len() / (32 * threads.max(1))).max(1);
+        let workers = job.context.workers(cost).at_most(segments.len());
+        let run = (segments.len() / (32 * workers.count())).max(1);
 
         let rows = job.search.most_allowed(index.len());
         let guess = Guess::new(count, job.search.k, rows, &segments).filter(|_| may_guess);
         let (order, sample) =
             guess.as_ref().map_or((&segments, 0), |guess| (&guess.order, guess.sample));
 
-        let parts = threads::share(threads, threads::runs(order.len(), run), |runs| {
-            let mut pass = Pass::new(&block, guess.as_ref().map(|guess| guess.rank));
-            for run in runs {
-                for place in run {
-                    if place >= sample {
-                        pass.end_sample();
-                    }
-                    pass.visit(order[place]);
+        let start = || Ok(Pass::new(&block, guess.as_ref().map(|guess| guess.rank)));
+        let visit = |pass: &mut Pass<T>, run: std::ops::Range<usize>| {
+            for place in run {
+                if place >= sample {
+                    pass.end_sample();
                 }
-                if cost > LONG_SCAN {
-                    (job.poll)()?;
-                }
+                pass.visit(order[place]);
             }
-            pass.finish()
-        })?;
+            if cost > LONG_SCAN { (job.poll)() } else { Ok(()) }
+        };
+        let parts = workers.fold(runs(order.len(), run), start, visit, Pass::finish)?;
         let (parts, guessed): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
         let mut found = merge_parts(parts, job.search.k)?;
 

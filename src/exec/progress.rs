@@ -1,11 +1,14 @@
-//! Reports how far a search has come, and stops it when told to.
+//! Reports how far a call has come, and stops it when told to.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use super::Search;
+use super::Context;
 use crate::Error;
 
-/// How far a batch or a self-join has come.
+pub(super) type Callback<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
+
+/// How far a call has come. A search counts queries, a matrix entries, and most other calls rows.
 ///
 /// ```
 /// use std::ops::ControlFlow;
@@ -21,33 +24,42 @@ use crate::Error;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Progress {
-    /// Queries finished. It never decreases from one report to the next.
+    /// The work that is finished. It never decreases from one report to the next.
     pub done: usize,
-    /// Queries in all.
+    /// The work in all, or 0 if that is not known in advance.
     pub total: usize,
 }
 
-/// Counts finished queries for the progress callback.
+/// Counts finished work for the progress callback.
 ///
 /// One thread reports at a time, and the others never wait for it: the callback may itself be
 /// waiting for their pool.
-pub struct Tally<'a> {
-    search: &'a Search<'a>,
+pub struct Tracker<'a> {
+    callback: Option<Callback<'a>>,
     total: usize,
     done: AtomicUsize,
     reporting: AtomicBool,
     cancelled: AtomicBool,
 }
 
-impl<'a> Tally<'a> {
-    pub fn new(search: &'a Search<'a>, total: usize) -> Self {
-        Self { search, total, done: 0.into(), reporting: false.into(), cancelled: false.into() }
+impl<'a> Context<'a> {
+    /// A tracker for a job of `total` units of work.
+    pub(crate) fn tracker(self, total: usize) -> Tracker<'a> {
+        let (done, reporting, cancelled) = Default::default();
+        Tracker { callback: self.progress, total, done, reporting, cancelled }
+    }
+}
+
+impl Tracker<'_> {
+    /// Fails if the call has been cancelled.
+    pub fn check(&self) -> Result<(), Error> {
+        self.advance(0)
     }
 
-    /// Fails if the search has been cancelled.
-    pub fn add(&self, queries: usize) -> Result<(), Error> {
-        let Some(report) = self.search.progress else { return Ok(()) };
-        self.done.fetch_add(queries, SeqCst);
+    /// Reports more work as finished, and fails if the call has been cancelled.
+    pub fn advance(&self, finished: usize) -> Result<(), Error> {
+        let Some(report) = self.callback else { return Ok(()) };
+        self.done.fetch_add(finished, SeqCst);
         while !self.reporting.swap(true, SeqCst) {
             let done = self.done.load(SeqCst);
             if report(Progress { done, total: self.total }).is_break() {

@@ -7,9 +7,10 @@ use super::prune::{self, Scratch};
 use super::scope::Scope;
 use crate::search::best::Best;
 use crate::search::driver::{self, Job, Scan};
+use crate::search::join::{self, Join};
 use crate::search::merge::merge_parts;
 use crate::sparse::{Rows, Vector};
-use crate::{Backend, Error, Hit, Pair, Search, threads};
+use crate::{Backend, Error, Hit, Metric, Pair, Search};
 
 impl Index<'_> {
     /// The rows most similar to `query`: best first, and equal scores in order of position.
@@ -60,8 +61,8 @@ impl Index<'_> {
         driver::batch(&self.with_queries(queries)?, search.into())
     }
 
-    /// [`search_batch`](Self::search_batch) into flat buffers. `hits` has `min(k, len())` places for
-    /// each query, and `counts` says how many of them were filled.
+    /// [`search_batch`](Self::search_batch) into flat buffers. `hits` has room for `min(k, len())`
+    /// hits for each query, and `counts` says how many of them were filled.
     ///
     /// # Errors
     /// As [`search_batch`](Self::search_batch), or if a buffer has the wrong length.
@@ -97,7 +98,7 @@ impl Index<'_> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn neighbors<'s>(&self, search: impl Into<Search<'s>>) -> Result<Vec<Vec<Hit>>, Error> {
-        driver::neighbors(&Queries { index: self, given: None }, search.into())
+        join::neighbors(&Queries { index: self, given: None }, search.into())
     }
 
     /// Hands `sink` each pair of rows that the search accepts, once, until it breaks. Pairs come on
@@ -125,7 +126,7 @@ impl Index<'_> {
         search: impl Into<Search<'s>>,
         sink: impl FnMut(Pair) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        driver::pairs(&Queries { index: self, given: None }, search.into(), sink)
+        join::pairs(&Queries { index: self, given: None }, search.into(), sink)
     }
 
     fn with_queries<'a>(&'a self, queries: Rows<'a>) -> Result<Queries<'a>, Error> {
@@ -144,14 +145,31 @@ struct Queries<'a> {
 }
 
 impl Queries<'_> {
-    fn get(&self, query: usize) -> Option<Vector<'_>> {
-        self.given.map_or_else(|| self.index.get(query), |queries| Some(queries.row(query)))
+    fn get(&self, query: usize) -> Vector<'_> {
+        match self.given {
+            Some(queries) => queries.row(query),
+            None => self.index.get(query).expect("a self-join asks only about live rows"),
+        }
+    }
+}
+
+impl Join for Queries<'_> {
+    fn positions(&self) -> impl Iterator<Item = usize> {
+        self.index.iter().map(|(position, _)| position)
+    }
+
+    fn next_position(&self) -> usize {
+        self.index.next_position()
     }
 }
 
 impl Scan for Queries<'_> {
+    fn metric(&self) -> Metric {
+        Metric::Cosine
+    }
+
     fn queries(&self) -> usize {
-        self.given.map_or(self.index.next_position(), Rows::len)
+        self.given.map_or(0, Rows::len)
     }
 
     fn rows(&self) -> usize {
@@ -169,7 +187,7 @@ impl Scan for Queries<'_> {
             let lookups = 30 * queries.entries() / queries.len().max(1);
             let walk =
                 segment.inverted().map_or(rows.entries(), |lists| lists.postings_per_query());
-            let hits = if search.min_score > 0.0 { 0 } else { search.k.min(rows.len()) };
+            let hits = if search.threshold > 0.0 { 0 } else { search.k.min(rows.len()) };
             300 + lookups + walk / 2 + 50 * hits
         });
         costs.sum()
@@ -180,26 +198,23 @@ impl Scan for Queries<'_> {
     }
 
     fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
-        let Job { queries, search, backend, later_only, .. } = job;
+        let Job { queries, search, context, later_only, .. } = job;
         let segments = &self.index.segments;
         let cost = self.cost(search).saturating_mul(queries.len());
-        let threads = threads::count(backend, cost).min(segments.len());
+        let new_best = |_| Best::new(search.k, search.threshold);
         // A segment's lists stay in the cache for the whole block of queries.
-        let shards = threads::share(threads, segments.iter(), |segments| {
-            let mut scratch = Scratch::default();
-            let mut bests: Vec<_> =
-                queries.iter().map(|_| Best::new(search.k, search.min_score)).collect();
-            for segment in segments {
+        let shards = context.workers(cost).at_most(segments.len()).fold(
+            segments.iter(),
+            || Ok((Scratch::default(), Vec::from_iter(queries.iter().map(new_best)))),
+            |(scratch, bests), segment| {
                 let scope = Scope::new(segment, search, queries.len());
-                for (&query, best) in queries.iter().zip(&mut bests) {
+                queries.iter().zip(bests).try_for_each(|(&query, best)| {
                     let from = if later_only { segment.slots_before(query + 1) } else { 0 };
-                    if let Some(vector) = self.get(query) {
-                        prune::search(vector, &scope, from, best, &mut scratch)?;
-                    }
-                }
-            }
-            bests.into_iter().map(Best::finish).collect::<Result<Vec<_>, _>>()
-        })?;
+                    prune::search(self.get(query), &scope, from, best, scratch)
+                })
+            },
+            |(_, bests)| bests.into_iter().map(Best::finish).collect(),
+        )?;
         merge_parts(shards, search.k)
     }
 }

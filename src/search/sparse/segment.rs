@@ -50,10 +50,7 @@ impl<'a> Segment<'a> {
     /// One segment of the live rows of several, which must have some.
     pub(super) fn merge(segments: &[Self]) -> Result<Self, Error> {
         let mut rows = memory::with_capacity(segments.iter().map(|s| s.live.rows).sum())?;
-        for segment in segments {
-            let live = (0..segment.rows().len()).filter(|&slot| segment.is_live(slot));
-            rows.extend(live.map(|slot| (segment.position(slot), segment.rows().row(slot))));
-        }
+        rows.extend(segments.iter().flat_map(Self::iter));
         rows.sort_by_key(|&(position, _)| position);
         let (first, last) = (rows[0].0, rows[rows.len() - 1].0);
         let positions = if last - first < rows.len() {
@@ -77,6 +74,12 @@ impl<'a> Segment<'a> {
     #[inline]
     pub(super) fn rows(&self) -> Rows<'_> {
         self.body.rows.rows()
+    }
+
+    /// The live rows with their positions, ascending.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (usize, Vector<'_>)> {
+        let live = self.rows().iter().enumerate().filter(|&(slot, _)| self.is_live(slot));
+        live.map(|(slot, row)| (self.position(slot), row))
     }
 
     pub(super) fn inverted(&self) -> Option<&Inverted> {

@@ -1,12 +1,15 @@
 //! The sparse index: building it and changing it. Its queries are in [`scan`](super::scan).
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::fmt;
+use std::iter::Peekable;
 use std::ops::Range;
 
 use super::segment::{Segment, Size, Storage};
 use crate::sparse::postings::{MAX_ENTRIES, MAX_ROWS};
 use crate::sparse::{Matrix, Rows, Vector};
-use crate::{Backend, Error, threads};
+use crate::{Context, Error};
 
 /// Sparse rows prepared for exact search: the hits are those of a loop over
 /// [`cosine`](crate::sparse::cosine) and a sort, bit for bit.
@@ -76,7 +79,24 @@ impl<'a> Index<'a> {
     /// # Errors
     /// If a row holds NaN or infinity, or memory runs out.
     pub fn new(rows: Rows<'a>) -> Result<Self, Error> {
-        let segments = build(0, rows, |rows| Ok(Storage::Borrowed(rows)))?;
+        Self::with_context(rows, Context::new())
+    }
+
+    /// [`Index::new`], built in `context`.
+    ///
+    /// # Errors
+    /// As [`Index::new`], or if the build is cancelled.
+    ///
+    /// ```
+    /// # use cosimd::{Context, sparse::{Index, Rows}};
+    /// let (rows, context) = (Rows::new(&[0, 1], &[8], &[1.0], 9)?, Context::new().single_threaded());
+    /// let mut index = Index::with_context(rows, context)?;
+    /// assert_eq!(index.extend_with(rows, context)?, 1..2);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn with_context(rows: Rows<'a>, context: Context) -> Result<Self, Error> {
+        let segments =
+            build(rows, context, |first, rows| Segment::new(first, Storage::Borrowed(rows)))?;
         Ok(Self { segments, dim: rows.dim, next_position: rows.len() })
     }
 
@@ -103,6 +123,30 @@ impl<'a> Index<'a> {
     /// The row at `position`, if there is one.
     pub fn get(&self, position: usize) -> Option<Vector<'_>> {
         self.segments.iter().find_map(|segment| segment.get(position))
+    }
+
+    /// Each row with its position, in order of position.
+    ///
+    /// ```
+    /// # use cosimd::sparse::{Index, Rows};
+    /// let mut index = Index::new(Rows::new(&[0, 1, 2], &[0, 8], &[3.0, 4.0], 9)?)?;
+    /// index.remove(0)?;
+    /// assert!(index.iter().map(|(position, row)| (position, row.values()[0])).eq([(1, 4.0)]));
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn iter(&self) -> impl Iterator<Item = (usize, Vector<'_>)> {
+        // After rows are replaced, the segments' positions interleave.
+        let mut lists = Vec::from_iter(self.segments.iter().map(|list| list.iter().peekable()));
+        let first = |(number, list): (usize, &mut Peekable<_>)| {
+            list.peek().map(|&(position, _)| Reverse((position, number)))
+        };
+        let mut heads = BinaryHeap::from_iter(lists.iter_mut().enumerate().filter_map(first));
+        std::iter::from_fn(move || {
+            let Reverse((_, number)) = heads.pop()?;
+            let row = lists[number].next();
+            heads.extend(first((number, &mut lists[number])));
+            row
+        })
     }
 
     /// The bytes that the index holds, apart from borrowed rows. Clones share most of them.
@@ -134,9 +178,18 @@ impl<'a> Index<'a> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn extend(&mut self, rows: Rows) -> Result<Range<usize>, Error> {
+        self.extend_with(rows, Context::new())
+    }
+
+    /// [`extend`](Self::extend) in `context`.
+    ///
+    /// # Errors
+    /// As `extend`, or if it is cancelled.
+    pub fn extend_with(&mut self, rows: Rows, context: Context) -> Result<Range<usize>, Error> {
         Error::check_dimensions(self.dim, rows.dim)?;
         let start = self.next_position;
-        build(start, rows, Storage::copy_of)?.into_iter().for_each(|segment| self.push(segment));
+        let copy = |first, rows| Segment::new(start + first, Storage::copy_of(rows)?);
+        build(rows, context, copy)?.into_iter().for_each(|segment| self.push(segment));
         self.next_position += rows.len();
         Ok(start..self.next_position)
     }
@@ -209,16 +262,19 @@ impl<'a> Index<'a> {
     }
 }
 
-/// Segments for rows whose positions start at `first`.
+/// Cuts `rows` into pieces, and makes a segment of each from the number of its first row.
 fn build<'r, 'a>(
-    first: usize,
     rows: Rows<'r>,
-    store: impl Fn(Rows<'r>) -> Result<Storage<'a>, Error> + Sync,
+    context: Context,
+    segment: impl Fn(usize, Rows<'r>) -> Result<Segment<'a>, Error> + Sync,
 ) -> Result<Vec<Segment<'a>>, Error> {
     rows.check_finite()?;
-    let threads = threads::count(Backend::active(), rows.entries().saturating_mul(10));
-    threads::map(threads, rows.pieces(MAX_ROWS, MAX_ENTRIES), |(start, rows)| {
-        Segment::new(first + start, store(rows)?)
+    let (workers, tracker) =
+        (context.workers(rows.entries().saturating_mul(10)), context.tracker(rows.len()));
+    workers.map(rows.pieces(MAX_ROWS, MAX_ENTRIES), |(first, rows)| {
+        let segment = segment(first, rows)?;
+        tracker.advance(rows.len())?;
+        Ok(segment)
     })
 }
 
