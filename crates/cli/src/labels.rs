@@ -2,15 +2,24 @@
 
 use std::borrow::Cow;
 
+use anyhow::{Result, bail};
 use foldhash::HashMap;
 use rayon::prelude::*;
-use unicode_normalization::UnicodeNormalization;
+
+use crate::text::fold;
 
 /// Many short strings in one allocation.
 #[derive(Default, Clone)]
 pub struct Labels {
     text: String,
     ends: Vec<usize>,
+}
+
+/// The rows that have a label.
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub first_row: usize,
+    pub rows: usize,
 }
 
 impl Labels {
@@ -46,15 +55,15 @@ impl Labels {
         self.text.truncate(self.ends.last().copied().unwrap_or(0));
     }
 
-    /// The rows of each word, in one pass. A word matches the labels that have the same `key`.
-    pub fn find(&self, words: &[&str], key: fn(&str) -> Cow<'_, str>) -> Vec<Vec<usize>> {
-        let mut rows: HashMap<_, _> = words.iter().map(|word| (key(word), Vec::new())).collect();
+    /// Looks the words up in one pass. A word matches the labels that have the same `key`.
+    pub fn find(&self, words: &[&str], key: fn(&str) -> Cow<'_, str>) -> Vec<Option<Found>> {
+        let mut found: HashMap<_, _> = words.iter().map(|word| (key(word), None)).collect();
         for (row, label) in self.iter().enumerate() {
-            if let Some(found) = rows.get_mut(&key(label)) {
-                found.push(row);
+            if let Some(found) = found.get_mut(&key(label)) {
+                found.get_or_insert(Found { first_row: row, rows: 0 }).rows += 1;
             }
         }
-        words.iter().map(|word| rows[&key(word)].clone()).collect()
+        words.iter().map(|word| found[&key(word)]).collect()
     }
 
     /// A few labels that are spelt almost like `word`, the closest first.
@@ -81,18 +90,22 @@ impl Labels {
     }
 }
 
-/// The text with each accent joined to its letter, so that what looks the same is the same.
-pub fn compose(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() { text.into() } else { text.nfc().collect() }
+impl<'a> FromIterator<&'a str> for Labels {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(items: I) -> Self {
+        let mut labels = Self::default();
+        items.into_iter().for_each(|label| labels.push(label));
+        labels
+    }
 }
 
-/// The composed text in lower case, with one kind of apostrophe.
-pub fn fold(text: &str) -> Cow<'_, str> {
-    if !text.is_ascii() {
-        compose(&text.to_lowercase()).replace('’', "'").into()
-    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        text.to_ascii_lowercase().into()
-    } else {
-        text.into()
+/// Appends the labels of a shard to those of the `rows` rows before it.
+pub fn append(all: &mut Option<Labels>, rows: usize, shard: Option<Labels>) -> Result<()> {
+    match (&mut *all, shard) {
+        (_, shard) if rows == 0 => *all = shard,
+        (Some(all), Some(shard)) => all.append(&shard),
+        (None, None) => {}
+        (Some(_), None) => bail!("the rows have no labels, but those of the earlier shards have"),
+        (None, Some(_)) => bail!("the rows have labels, but those of the earlier shards have none"),
     }
+    Ok(())
 }

@@ -1,221 +1,230 @@
 //! From the files and options on a command line to vectors: reading, labelling and weighting.
 
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::slice;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, ValueEnum};
-use cosimd::sparse::{self, TfIdf, TfIdfOptions};
+use clap::Args;
+use cosimd::sparse;
 
-use crate::read::{self, Corpus, Format, TableOptions, Vocabulary};
-use crate::vectors::{Values, Vectors, View};
+use crate::labels::Labels;
+use crate::read::{self, Corpus, Dataset, Format, Options, SecondOptions, Vocabulary, Wanted};
+use crate::text::Terms;
+use crate::vectors::{Values, Vectors};
+use crate::weight::{NO_SMOOTHING, Weight};
 
 /// How to read the file that a command works on.
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct Input {
     /// Read plain text, one document a line
-    #[arg(long, conflicts_with_all = ["format", "weight", "tensor"])]
+    #[arg(long)]
     pub text: bool,
-    /// Weight a table of counts
-    #[arg(long, value_enum)]
-    weight: Option<Weight>,
-    /// The file's format [default: guessed from its content]
-    #[arg(long, value_enum)]
-    format: Option<Format>,
+    /// Compare text by runs of N characters, which forgives typos; implies --text
+    #[arg(long, value_name = "N")]
+    ngrams: Option<NonZero<usize>>,
     /// Label the rows with the lines of this file
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
-    /// The tensor to read from a safetensors file that has several
-    #[arg(long, value_name = "NAME")]
-    tensor: Option<String>,
+    /// Weight a table of counts, whose rows are documents (tfidf) or words (ppmi)
+    #[arg(long, value_enum)]
+    weight: Option<Weight>,
     #[command(flatten)]
-    table: TableOptions,
+    pub options: Options,
 }
 
 /// What differs for a command's second file.
 #[derive(Args)]
 #[command(next_help_heading = "The second file")]
 pub struct SecondInput {
-    /// Its format [default: as --format]
-    #[arg(long, value_enum, value_name = "FORMAT", visible_alias = "second-format")]
-    query_format: Option<Format>,
-    /// Label its rows with the lines of this file
-    #[arg(long, value_name = "FILE", visible_alias = "second-labels")]
+    /// Its --labels. Likewise --query-format, -encoding, -tensor, -label-column, -vector-column and -text-column
+    #[arg(long, value_name = "FILE", alias = "second-labels")]
     query_labels: Option<PathBuf>,
-    /// The tensor to read from it [default: as --tensor]
-    #[arg(long, value_name = "NAME", visible_alias = "second-tensor")]
-    query_tensor: Option<String>,
+    #[command(flatten)]
+    options: SecondOptions,
 }
 
 /// The input of a command for which `--text` means word vectors.
 #[derive(Args)]
+#[command(mut_arg("ngrams", |ngrams| ngrams.hide(true)))]
 pub struct WordInput {
     #[command(flatten)]
     pub input: Input,
-    /// With --text, a word's context is this many words on each side
-    #[arg(long, value_name = "N", default_value = "4", requires = "text", help_heading = "Input")]
-    window: NonZero<usize>,
+    /// With --text, a word's context is this many words on each side [default: 4]
+    #[arg(long, value_name = "N", help_heading = "Input")]
+    window: Option<NonZero<usize>>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Weight {
-    /// Term frequency times inverse document frequency; a row is a document
-    #[value(alias = "tf-idf")]
-    Tfidf,
-    /// Positive pointwise mutual information; a row is a word
-    Ppmi,
+/// One set of rows to read, with folders and patterns replaced by their files.
+pub struct Files {
+    /// What messages call the set.
+    pub name: String,
+    shards: Vec<PathBuf>,
+    labels: Option<PathBuf>,
+    options: Options,
 }
 
-/// The exponent of the context counts that gives plain PPMI.
-const NO_SMOOTHING: f64 = 1.0;
-
-impl SecondInput {
-    pub fn labels(&self) -> Option<&Path> {
-        self.query_labels.as_deref()
-    }
-}
-
-impl Input {
-    pub fn labels(&self) -> Option<&Path> {
-        self.labels.as_deref()
-    }
-
-    /// Reads a file. Text gives a tf-idf vector for each line.
-    pub fn load(&self, path: &Path) -> Result<Vectors> {
-        let mut vectors = self.read(path, &mut Vocabulary::default())?;
-        self.weigh(&mut vectors, None).with_context(|| read::name(path))?;
-        Ok(vectors)
+impl Files {
+    fn new(
+        paths: &[PathBuf],
+        labels: Option<PathBuf>,
+        options: Options,
+        is_text: bool,
+    ) -> Result<Self> {
+        let is_lines = is_text && options.text_column.is_none();
+        let wanted = if is_lines { Wanted::Lines } else { Wanted::Records };
+        let shards =
+            paths.iter().map(|path| read::shards(path, wanted)).collect::<Result<Vec<_>>>()?;
+        let name = read::some_of(paths.iter().map(|path| read::name(path)));
+        Ok(Self { name, shards: shards.concat(), labels, options })
     }
 
-    /// Reads two files into the same space.
-    pub fn load_both(&self, paths: [&Path; 2], options: &SecondInput) -> Result<[Vectors; 2]> {
-        ensure!(paths != [Path::new("-"); 2], "only one of the two files can be standard input");
-        let mut vocabulary = Vocabulary::default();
-        let mut first = self.read(paths[0], &mut vocabulary)?;
-        let mut second = if self.text {
-            // As in scikit-learn, words that the first file lacks are left out.
-            let known = vocabulary.len();
-            Corpus::read(paths[1], &mut vocabulary)?.counts(known)?
-        } else {
-            let tensor = options.query_tensor.as_deref().or(self.tensor.as_deref());
-            read::vectors(paths[1], options.query_format.or(self.format), tensor, &self.table)?
-        };
-        relabel(&mut second, options.labels())?;
-        let dims = [first.values.view()?.dim(), second.values.view()?.dim()];
-        let names = paths.map(read::name);
-        ensure!(
-            dims[0] == dims[1],
-            "the rows of {} have {} values, but those of {} have {}",
-            names[1],
-            dims[1],
-            names[0],
-            dims[0]
-        );
-        self.weigh(&mut first, Some(&mut second)).with_context(|| names.join(" followed by "))?;
-        Ok([first, second])
+    /// Every file that reading will open.
+    pub fn paths(sets: &[Self]) -> Vec<PathBuf> {
+        sets.iter().flat_map(|set| set.shards.iter().chain(&set.labels)).cloned().collect()
     }
 
-    fn read(&self, path: &Path, vocabulary: &mut Vocabulary) -> Result<Vectors> {
-        let mut vectors = if self.text {
-            Corpus::read(path, vocabulary)?.counts(vocabulary.len())?
-        } else {
-            read::vectors(path, self.format, self.tensor.as_deref(), &self.table)?
-        };
-        relabel(&mut vectors, self.labels())?;
-        Ok(vectors)
-    }
-
-    /// tf-idf takes its weights from the first file. PPMI treats the two as one table.
-    fn weigh(&self, first: &mut Vectors, second: Option<&mut Vectors>) -> Result<()> {
-        let Some(weight) = self.weight.or(self.text.then_some(Weight::Tfidf)) else {
-            return Ok(());
-        };
-        let mut files: Vec<_> =
-            [first].into_iter().chain(second).map(|file| &mut file.values).collect();
-        match weight {
-            Weight::Tfidf => {
-                let mut fitted = None;
-                for values in files {
-                    let stacked;
-                    let counts = match values.view()? {
-                        View::Sparse(counts) => counts,
-                        dense => {
-                            stacked = stack(&[dense])?;
-                            stacked.as_rows()
-                        }
-                    };
-                    let weights = match &fitted {
-                        Some(weights) => weights,
-                        None => fitted.insert(TfIdf::fit(counts, TfIdfOptions::default())?),
-                    };
-                    *values = Values::Sparse(weights.transform(counts)?);
-                }
-            }
-            Weight::Ppmi => {
-                let views: Vec<_> =
-                    files.iter().map(|values| values.view()).collect::<Result<_>>()?;
-                let table = sparse::ppmi(stack(&views)?.as_rows(), NO_SMOOTHING)?;
-                let mut start = 0;
-                for values in &mut files {
-                    let end = start + values.view()?.len();
-                    **values =
-                        Values::Sparse(stack(&[View::Sparse(table.as_rows().slice(start..end))])?);
-                    start = end;
-                }
-            }
+    fn relabel(&self, vectors: &mut Vectors) -> Result<()> {
+        if let Some(path) = &self.labels {
+            vectors.labels = Some(read::labels(path, vectors.len()?, self.options.encoding)?);
         }
         Ok(())
     }
 }
 
+impl Input {
+    pub fn is_text(&self) -> bool {
+        self.text
+            || self.ngrams.is_some()
+            || self.options.text_column.is_some()
+            || self.options.format == Some(Format::Text)
+    }
+
+    pub fn files(&self, paths: &[PathBuf]) -> Result<Files> {
+        Files::new(paths, self.labels.clone(), self.options.clone(), self.is_text())
+    }
+
+    /// The sets of a command that takes two. The second is left out if it has no paths.
+    pub fn sets(
+        &self,
+        first: &[PathBuf],
+        second: &[PathBuf],
+        own: &SecondInput,
+    ) -> Result<Vec<Files>> {
+        if second.is_empty() {
+            ensure!(
+                own.query_labels.is_none() && own.options.is_empty(),
+                "the options that start with --query- apply to a second file, and there is none"
+            );
+            return Ok(vec![self.files(first)?]);
+        }
+        let options = own.options.over(&self.options);
+        Ok(vec![
+            self.files(first)?,
+            Files::new(second, own.query_labels.clone(), options, self.is_text())?,
+        ])
+    }
+
+    /// Reads the sets of rows into one space. Text gives a tf-idf vector for each document, and
+    /// `queries` are one more set of those. With `shows_text`, each label ends in its text.
+    pub fn load(
+        &self,
+        sets: &[Files],
+        queries: &[String],
+        shows_text: bool,
+    ) -> Result<Vec<Vectors>> {
+        let datasets = self.open(sets)?;
+        let mut loaded: Vec<_> = if self.is_text() {
+            self.count_terms(datasets, queries, shows_text)?
+        } else {
+            datasets.into_iter().map(Dataset::vectors).collect::<Result<_>>()?
+        };
+        for (files, vectors) in sets.iter().zip(&mut loaded) {
+            files.relabel(vectors)?;
+            vectors.add_excerpts_to_labels();
+        }
+        if let ([first, second], [first_files, second_files]) = (&loaded[..], sets) {
+            first
+                .check_same_space(second, &first_files.name)
+                .with_context(|| second_files.name.clone())?;
+        }
+        let names =
+            || sets.iter().map(|files| &*files.name).collect::<Vec<_>>().join(" followed by ");
+        if let Some(weight) = self.weight.or(self.is_text().then_some(Weight::Tfidf)) {
+            weight.apply(&mut loaded).with_context(names)?;
+        }
+        Ok(loaded)
+    }
+
+    /// Opens the sets, and refuses the options that apply to none of them.
+    fn open<'a>(&self, sets: &'a [Files]) -> Result<Vec<Dataset<'a>>> {
+        let is_text = self.is_text();
+        ensure!(!(is_text && self.weight.is_some()), "--weight does not apply to text");
+        let open = |files: &'a Files| Dataset::open(&files.shards, &files.options, is_text);
+        let datasets: Vec<_> = sets.iter().map(open).collect::<Result<_>>()?;
+        let formats: Vec<_> = datasets.iter().map(Dataset::format).collect();
+        let has_labels = sets.iter().any(|files| files.labels.is_some());
+        let without_used = |mut options: Options| {
+            options.encoding.take_if(|_| has_labels || options.encodes_other_files);
+            options
+        };
+        without_used(self.options.clone()).check(&formats, is_text, "--")?;
+        if let Some(second) = sets.get(1) {
+            without_used(second.options.apart_from(&self.options)).check(
+                &formats[1..],
+                is_text,
+                "--query-",
+            )?;
+        }
+        Ok(datasets)
+    }
+
+    /// The words that only the queries have get columns too, and so count in a query's length.
+    fn count_terms(
+        &self,
+        datasets: Vec<Dataset<'_>>,
+        queries: &[String],
+        shows_text: bool,
+    ) -> Result<Vec<Vectors>> {
+        let terms = self.ngrams.map_or(Terms::Words, Terms::Ngrams);
+        let (mut corpora, mut vocabulary) = (Vec::new(), Vocabulary::default());
+        for dataset in datasets {
+            let mut corpus = Corpus::new(terms, shows_text);
+            dataset.text(&mut corpus, &mut vocabulary)?;
+            corpora.push(corpus);
+        }
+        if !queries.is_empty() {
+            let texts: Labels = queries.iter().map(String::as_str).collect();
+            let mut corpus = Corpus::new(terms, false);
+            corpus.add_texts(&texts, Some(texts.clone()), &mut vocabulary)?;
+            corpora.push(corpus);
+        }
+        corpora.into_iter().map(|corpus| corpus.into_counts(&vocabulary)).collect()
+    }
+}
+
 impl WordInput {
-    /// Reads a file. Text gives a PPMI vector for each word.
-    pub fn load(&self, path: &Path) -> Result<Vectors> {
-        if !self.input.text {
-            return self.input.load(path);
+    /// Reads a set of rows. Text gives a PPMI vector for each word.
+    pub fn load(&self, files: &Files) -> Result<Vectors> {
+        const DEFAULT_WINDOW: usize = 4;
+        let Self { input, window } = self;
+        if !input.is_text() {
+            ensure!(window.is_none(), "--window applies only to --text");
+            return Ok(input.load(slice::from_ref(files), &[], false)?.remove(0));
         }
         ensure!(
-            self.input.labels.is_none(),
-            "--labels does not go with --text here: the rows are the words"
+            input.labels.is_none()
+                && input.options.label_column.is_none()
+                && input.ngrams.is_none(),
+            "--labels, --label-column and --ngrams do not apply to text here: the rows are its words"
         );
-        let mut vocabulary = Vocabulary::default();
-        let corpus = Corpus::read(path, &mut vocabulary)?;
-        let counts =
-            sparse::cooccurrences(corpus.documents(), vocabulary.len(), self.window.get())?;
+        let (mut corpus, mut vocabulary) =
+            (Corpus::new(Terms::Words, false), Vocabulary::default());
+        input.open(slice::from_ref(files))?.remove(0).text(&mut corpus, &mut vocabulary)?;
+        let window = window.map_or(DEFAULT_WINDOW, NonZero::get);
+        let counts = sparse::cooccurrences(corpus.documents(), vocabulary.len(), window)?;
         let values = Values::Sparse(sparse::ppmi(counts.as_rows(), NO_SMOOTHING)?);
-        Ok(Vectors { labels: Some(vocabulary.into_labels()), values })
+        Ok(Vectors { labels: Some(vocabulary.into_labels()), ..Vectors::new(values) })
     }
-}
-
-fn relabel(vectors: &mut Vectors, labels: Option<&Path>) -> Result<()> {
-    if let Some(path) = labels {
-        vectors.labels = Some(read::labels(path, vectors.values.view()?.len())?);
-    }
-    Ok(())
-}
-
-/// The rows of all the tables, which are equally wide, as one sparse table.
-fn stack(tables: &[View<'_>]) -> Result<sparse::Matrix> {
-    let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
-    for table in tables {
-        for row in 0..table.len() {
-            match table {
-                View::Dense(rows) => {
-                    for (column, &value) in
-                        (0..).zip(rows.row(row)).filter(|&(_, &value)| value != 0.0)
-                    {
-                        columns.push(column);
-                        values.push(value);
-                    }
-                }
-                View::Sparse(rows) => {
-                    columns.extend(rows.row(row).columns());
-                    values.extend(rows.row(row).values());
-                }
-            }
-            offsets.push(columns.len());
-        }
-    }
-    Ok(sparse::Matrix::new(offsets, columns, values, tables[0].dim())?)
 }

@@ -5,20 +5,26 @@ mod commands;
 mod labels;
 mod load;
 mod pipeline;
+mod process;
 mod progress;
 mod read;
+mod text;
 mod vectors;
+mod weight;
 mod write;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::{eval, matrix, neighbors, pairs, sample, search};
 
 const EXAMPLES: &str = "\
+Files: npy, npz, safetensors, Parquet, Arrow, fvecs, word2vec, GloVe, CSV, TSV, JSON, JSON Lines and
+plain text, gzipped or not. A folder or a pattern stands for its files, and - for standard input.
+
 Examples (the first writes the small files that the others read):
   cosimd sample
   cosimd neighbors cosimd-sample/words.txt cat -k 3
@@ -51,7 +57,7 @@ enum Command {
     Pairs(pairs::Arguments),
     /// The cosine of every row with every other, as a table, .npy, CSV or SVG heat map
     Matrix(matrix::Arguments),
-    /// How well word vectors agree with similarity ratings
+    /// How well word vectors agree with similarity ratings, or solve analogies
     Eval(eval::Arguments),
     /// Measure this CPU, or compare two saved runs
     Bench(bench::Arguments),
@@ -73,15 +79,15 @@ fn run(arguments: Arguments) -> Result<()> {
     let Some(command) = arguments.command else {
         return Ok(Arguments::command().print_help()?);
     };
-    if let Some(threads) = arguments.threads {
-        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
-    }
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(0, usize::from));
+    pool.build_global().context("cannot start the threads; try fewer with --threads")?;
     match command {
         Command::Neighbors(arguments) => neighbors::run(&arguments),
-        Command::Search(arguments) => search::run(&arguments),
+        Command::Search(arguments) => search::run(arguments),
         Command::Pairs(arguments) => pairs::run(&arguments),
         Command::Matrix(arguments) => matrix::run(&arguments),
-        Command::Eval(arguments) => eval::run(&arguments),
+        Command::Eval(arguments) => eval::run(arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Sample(arguments) => sample::run(&arguments),
     }

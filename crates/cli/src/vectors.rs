@@ -3,23 +3,96 @@
 use std::fmt::{self, Display};
 use std::ops::{ControlFlow, Range};
 
-use anyhow::Result;
-use cosimd::{Hit, Index, Pair, Rows, Search, sparse};
+use anyhow::{Result, bail, ensure};
+use cosimd::{Hit, Index, Pair, Rows, Search, memory, sparse};
+use foldhash::HashSet;
 use memmap2::Mmap;
 use serde::Serialize;
 
-use crate::labels::Labels;
+use crate::labels::{self, Labels};
+use crate::text;
 
-/// The rows of a file, and their labels if it has any.
+/// The rows of a file, and what it says about them.
 pub struct Vectors {
-    pub labels: Option<Labels>,
     pub values: Values,
+    pub labels: Option<Labels>,
+    /// The start of each row's text, if the output will show it.
+    pub excerpts: Option<Labels>,
+    /// The names of the dimensions, if a header gives any.
+    pub columns: Vec<String>,
+    /// Whether any row had to be scaled to fit in f32, which keeps only its direction.
+    pub is_rescaled: bool,
 }
 
 impl Vectors {
+    pub fn new(values: Values) -> Self {
+        Self { values, labels: None, excerpts: None, columns: Vec::new(), is_rescaled: false }
+    }
+
+    pub fn len(&self) -> Result<usize> {
+        Ok(self.values.view()?.len())
+    }
+
     pub fn name(&self, row: usize) -> Name<'_> {
         self.labels.as_ref().map_or(Name::Row(row), |labels| Name::Label(labels.get(row)))
     }
+
+    pub fn add_excerpts_to_labels(&mut self) {
+        let Some(excerpts) = self.excerpts.take() else { return };
+        let mut labels = Labels::default();
+        for (row, excerpt) in excerpts.iter().enumerate() {
+            let name = self.name(row).to_string();
+            let is_the_text = self.labels.is_some() && text::shorten(name.trim()) == excerpt;
+            labels.push(&if is_the_text { name } else { format!("{name}: {excerpt}") });
+        }
+        self.labels = Some(labels);
+    }
+
+    /// Refuses `other` if its dimensions are not these. Messages call these rows `name`.
+    pub fn check_same_space(&self, other: &Self, name: &str) -> Result<()> {
+        let (dim, other_dim) = (self.values.view()?.dim(), other.values.view()?.dim());
+        ensure!(
+            dim == other_dim,
+            "the rows have {other_dim} values, but those of {name} have {dim}"
+        );
+        let [ours, theirs] = [self, other].map(|vectors| -> Vec<_> {
+            vectors.columns.iter().map(|column| column.to_lowercase()).collect()
+        });
+        let Some(at) = ours.iter().zip(&theirs).position(|(a, b)| a != b) else { return Ok(()) };
+        // Names that have nothing in common are another way to name the same columns, and so are
+        // numbers from 1 in place of 0.
+        let known: HashSet<_> = ours.iter().collect();
+        let mut shared = theirs.iter().filter(|column| known.contains(column));
+        ensure!(
+            shared.clone().count() < dim && shared.all(|column| column.ends_with(char::is_numeric)),
+            "the columns differ from those of {name}, or are in another order: \"{}\" stands where that has \"{}\"",
+            other.columns[at],
+            self.columns[at]
+        );
+        Ok(())
+    }
+
+    /// Appends the rows of the next shard.
+    pub fn append(&mut self, mut shard: Self) -> Result<()> {
+        self.check_same_space(&shard, "the first shard")?;
+        let rows = self.len()?;
+        labels::append(&mut self.labels, rows, shard.labels.take())?;
+        self.is_rescaled |= shard.is_rescaled;
+        move_values(shard.values.make_owned()?, self.values.make_owned()?)
+    }
+}
+
+/// Empties `from` onto the end of `to`, and frees its memory on the way, so that the two together
+/// never hold much more than the values. A vector can only shrink from its end, hence the reversal.
+fn move_values(from: &mut Vec<f32>, to: &mut Vec<f32>) -> Result<()> {
+    const STEP: usize = 4 << 20;
+    memory::reserve(to, from.len())?;
+    from.reverse();
+    while !from.is_empty() {
+        to.extend(from.drain(from.len().saturating_sub(STEP)..).rev());
+        from.shrink_to_fit();
+    }
+    Ok(())
 }
 
 /// What the output calls a row.
@@ -54,6 +127,19 @@ pub enum Values {
 }
 
 impl Values {
+    fn make_owned(&mut self) -> Result<&mut Vec<f32>> {
+        if let Self::Mapped { file, bytes, dim } = self {
+            *self = Self::Owned {
+                values: bytemuck::cast_slice(&file[bytes.clone()]).to_vec(),
+                dim: *dim,
+            };
+        }
+        match self {
+            Self::Owned { values, .. } => Ok(values),
+            _ => bail!("sparse rows cannot be joined with others"),
+        }
+    }
+
     pub fn view(&self) -> Result<View<'_>> {
         Ok(match self {
             Self::Owned { values, dim } => View::Dense(Rows::new(values, *dim)?),

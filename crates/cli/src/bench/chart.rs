@@ -27,6 +27,14 @@ pub fn draw(report: &Report) -> String {
         svg.text((MARGIN, top), Anchor::Start, FAINT_INK, name);
         svg.text((MARGIN + 90.0, top), Anchor::Start, FAINT_INK, &fact);
     }
+    top += ROW;
+    svg.text((MARGIN, top), Anchor::Start, FAINT_INK, "Spread");
+    svg.text(
+        (MARGIN + 90.0, top),
+        Anchor::Start,
+        FAINT_INK,
+        "whiskers span the middle half of the repeats",
+    );
     top += 2.5 * ROW;
 
     let left_end = kernels(&mut svg, report, (MARGIN, top));
@@ -51,7 +59,8 @@ fn color(backend: &str) -> Color {
 fn kernels(svg: &mut Svg, report: &Report, corner: Point) -> f64 {
     let peak = report.peak(Unit::Flops, 1);
     let note = |result: &Measurement| {
-        format!("{} ({:.0}%)", round(result.rate), 100.0 * result.share_of_peak.unwrap_or(0.0))
+        let share = result.share_of_peak.map(|share| format!(" ({:.0}%)", 100.0 * share));
+        round(result.rate) + &share.unwrap_or_default()
     };
     let bars: Vec<_> = report
         .section(Section::Kernel)
@@ -86,7 +95,11 @@ fn working_sets(svg: &mut Svg, report: &Report, corner: Point) -> f64 {
     let line = |(backend, name): (&str, String)| {
         let results =
             report.section(Section::WorkingSet).filter(|result| result.key.backend == backend);
-        Line { name, color: color(backend), values: results.map(|result| result.rate).collect() }
+        Line {
+            name,
+            color: color(backend),
+            values: results.map(|result| Value::of(result, result.rate)).collect(),
+        }
     };
     let active = report.machine.backend.as_str();
     let lines = [
@@ -107,10 +120,13 @@ fn scaling(svg: &mut Svg, report: &Report, corner: Point) -> f64 {
     let ideal = Line {
         name: "ideal".into(),
         color: color(NAIVE),
-        values: threads().map(|count| count as f64).collect(),
+        values: threads().map(|count| Value { median: count as f64, quartiles: None }).collect(),
     };
     let line = |(results, color): (&&[&Measurement], Color)| {
-        let values = results.iter().filter_map(|result| report.speed_up(result)).collect();
+        let values = results
+            .iter()
+            .filter_map(|result| Some(Value::of(result, report.speed_up(result)?)))
+            .collect();
         Line { name: results[0].key.name.clone(), color, values }
     };
     let lines: Vec<_> =
@@ -139,7 +155,8 @@ fn draw_bars(
         + widest(|bar| text_width(&bar.result.key.name))
         + widest(|bar| text_width(&bar.label))
         + 12.0;
-    let most = widest(|bar| bar.result.rate).max(peak.unwrap_or(0.0));
+    let most =
+        widest(|bar| bar.result.quartiles()[1].max(bar.result.rate)).max(peak.unwrap_or(0.0));
     let scale = (left + PANEL_WIDTH - base - widest(|bar| text_width(&bar.note)) - 6.0) / most;
     let groups: Vec<_> = bars.chunk_by(|a, b| a.result.key.name == b.result.key.name).collect();
     let mut y = top + 1.5 * ROW;
@@ -161,8 +178,10 @@ fn draw_bars(
                 color(&result.key.backend),
                 None,
             );
+            let [low, high] = result.quartiles().map(|rate| base + rate * scale);
+            draw_whisker(svg, [(low, y), (high, y)], (0.0, 3.0), INK);
             // Past the line of the peak, so that it does not run through the text.
-            let end = base + peak.map_or(width, |_| most * scale);
+            let end = base + peak.map_or(width.max(high - base), |_| most * scale);
             svg.text((end + 6.0, y), Anchor::Start, INK, note);
             y += ROW;
         }
@@ -175,7 +194,27 @@ struct Line {
     name: String,
     color: Color,
     /// One for each tick.
-    values: Vec<f64>,
+    values: Vec<Value>,
+}
+
+struct Value {
+    median: f64,
+    quartiles: Option<[f64; 2]>,
+}
+
+impl Value {
+    /// The result, in the unit in which its rate is `median`.
+    fn of(result: &Measurement, median: f64) -> Self {
+        Self { median, quartiles: Some(result.quartiles().map(|rate| rate / result.rate * median)) }
+    }
+}
+
+/// A line between the `ends`, with a cap on each that extends by `cap` to either side.
+fn draw_whisker(svg: &mut Svg, ends: [Point; 2], cap: Point, color: Color) {
+    svg.line(&ends, color, 1.0);
+    for (x, y) in ends {
+        svg.line(&[(x - cap.0, y - cap.1), (x + cap.0, y + cap.1)], color, 1.0);
+    }
 }
 
 fn draw_lines(
@@ -188,8 +227,9 @@ fn draw_lines(
     const HEIGHT: f64 = 160.0;
     svg.text((left, top), Anchor::Heading, INK, title);
     let (start, end, bottom) = (left + 36.0, left + PANEL_WIDTH, top + 2.75 * ROW + HEIGHT);
+    let highest = |value: &Value| value.quartiles.map_or(value.median, |[_, high]| high);
     let most =
-        lines.iter().flat_map(|line| &line.values).copied().fold(f64::MIN_POSITIVE, f64::max);
+        lines.iter().flat_map(|line| &line.values).map(highest).fold(f64::MIN_POSITIVE, f64::max);
     let step = grid_step(most);
     let steps = (most / step).ceil();
     let y_of = |value: f64| bottom - HEIGHT * value / (steps * step);
@@ -204,8 +244,17 @@ fn draw_lines(
     }
     let mut legend = (start, top + 1.5 * ROW);
     for line in lines {
-        let points: Vec<_> =
-            line.values.iter().enumerate().map(|(at, &value)| (x_of(at), y_of(value))).collect();
+        let points: Vec<_> = line
+            .values
+            .iter()
+            .enumerate()
+            .map(|(at, value)| (x_of(at), y_of(value.median)))
+            .collect();
+        for (&(x, _), value) in points.iter().zip(&line.values) {
+            if let Some(quartiles) = value.quartiles {
+                draw_whisker(svg, quartiles.map(|value| (x, y_of(value))), (5.0, 0.0), line.color);
+            }
+        }
         svg.line(&points, line.color, 2.0);
         points.into_iter().chain([legend]).for_each(|point| svg.dot(point, line.color));
         svg.text((legend.0 + 8.0, legend.1), Anchor::Start, INK, &line.name);

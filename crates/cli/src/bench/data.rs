@@ -16,10 +16,9 @@ pub struct Aligned<T> {
 
 impl<T: bytemuck::Pod> Aligned<T> {
     pub fn zeros(len: usize) -> Result<Self> {
-        let buffer: Vec<T> =
-            bytemuck::try_zeroed_vec(len.saturating_add(LINE_BYTES)).ok().with_context(|| {
-                format!("there is not enough memory for {len} values; lower --rows or --dim")
-            })?;
+        let buffer: Vec<T> = bytemuck::try_zeroed_vec(len.saturating_add(LINE_BYTES))
+            .ok()
+            .context("there is not enough memory; lower --rows or --dim")?;
         Ok(Self { start: buffer.as_ptr().align_offset(LINE_BYTES), buffer, len })
     }
 

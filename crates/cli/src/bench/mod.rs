@@ -3,6 +3,7 @@
 mod chart;
 mod compare;
 mod data;
+mod disturbance;
 mod kernels;
 mod machine;
 mod plan;
@@ -73,11 +74,18 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         !arguments.output.as_ref().is_some_and(is_picture),
         "--output saves JSON; for a picture, pass --chart"
     );
+    ensure!(
+        arguments.chart.as_ref().is_none_or(|path| is_picture(path) || path.extension().is_none()),
+        "--chart draws SVG; give it a name that ends in .svg"
+    );
     let create =
-        |path: &Option<PathBuf>| path.as_deref().map(|path| Sink::create(path, [])).transpose();
+        |path: &Option<PathBuf>| path.as_deref().map(|path| Sink::create(path, &[])).transpose();
     let (saved, chart) = (create(&arguments.output)?, create(&arguments.chart)?);
 
     let report = measure(arguments)?;
+    if let Some(signs) = report.disturbance() {
+        notice(format_args!("the run was disturbed ({signs}); run it again on an idle machine"));
+    }
     let json = serde_json::to_string(&report)? + "\n";
     saved.map(|sink| sink.finish(json.as_bytes())).transpose()?;
     chart.map(|sink| sink.finish(chart::draw(&report).as_bytes())).transpose()?;

@@ -13,7 +13,7 @@ const VERSION: u32 = 1;
 /// Changes with anything in `data`, `plan`, `kernels` or `searches` that can move a figure.
 const WORKLOADS: u32 = 1;
 
-/// What stands in the place of a back end for the plain formula in a plain loop.
+/// What stands for a back end for the plain formula in a plain loop.
 pub const NAIVE: &str = "naive";
 /// The same for a loop that only fetches memory.
 pub const READ: &str = "read";
@@ -25,6 +25,9 @@ pub struct Report {
     pub machine: Machine,
     pub settings: Settings,
     pub results: Vec<Measurement>,
+    /// Whether other work got in the way. Reports of cosimd 0.1.0 do not say.
+    #[serde(default)]
+    pub disturbed: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,11 +79,20 @@ pub struct Measurement {
     /// The range of `samples` without the outer quarters, over `rate`.
     pub spread: f64,
     pub share_of_peak: Option<f64>,
+    /// The share of the time for which the system ran the workload's threads.
+    pub cpu_share: Option<f64>,
     /// The median time for one pair, query or call.
     pub seconds: f64,
     pub p99_seconds: Option<f64>,
     /// The rate in each repeat.
     pub samples: Vec<f64>,
+}
+
+impl Measurement {
+    /// The rates between which the middle half of the repeats lie.
+    pub fn quartiles(&self) -> [f64; 2] {
+        [0.25, 0.75].map(|share| quantile(&mut self.samples.clone(), share))
+    }
 }
 
 impl Section {
@@ -113,19 +125,20 @@ impl Unit {
 
 impl Report {
     pub fn new(machine: Machine, settings: Settings, results: Vec<Measurement>) -> Self {
-        let mut report =
-            Self { version: VERSION, workloads: WORKLOADS, machine, settings, results };
+        let mut report = Self {
+            version: VERSION,
+            workloads: WORKLOADS,
+            machine,
+            settings,
+            results,
+            disturbed: false,
+        };
         for at in 0..report.results.len() {
-            let Measurement { key, rate, .. } = &report.results[at];
-            let peak = match key.section {
-                Section::WorkingSet => report
-                    .section(key.section)
-                    .find(|read| read.key.name == key.name && read.key.backend == READ)
-                    .map(|read| read.rate),
-                _ => report.peak(key.unit, key.threads),
-            };
-            report.results[at].share_of_peak = peak.map(|peak| rate / peak);
+            let result = &report.results[at];
+            let peak = report.peak_for(result).filter(|peak| report.is_trusted(peak));
+            report.results[at].share_of_peak = peak.map(|peak| result.rate / peak.rate);
         }
+        report.disturbed = report.disturbance().is_some();
         report
     }
 
@@ -151,12 +164,26 @@ impl Report {
         self.results.iter().filter(move |result| result.key.section == section)
     }
 
-    /// The best that this many threads did with nothing else in the way.
+    /// The best that this many threads did with no other work to do.
+    pub fn best_peak(&self, unit: Unit, threads: usize) -> Option<&Measurement> {
+        (self.section(Section::Peak))
+            .filter(|peak| (peak.key.unit, peak.key.threads) == (unit, threads))
+            .max_by(|a, b| a.rate.total_cmp(&b.rate))
+    }
+
+    /// Its rate, unless measuring it failed.
     pub fn peak(&self, unit: Unit, threads: usize) -> Option<f64> {
-        let peaks = self
-            .section(Section::Peak)
-            .filter(|peak| (peak.key.unit, peak.key.threads) == (unit, threads));
-        peaks.map(|peak| peak.rate).reduce(f64::max)
+        self.best_peak(unit, threads).filter(|peak| self.is_trusted(peak)).map(|peak| peak.rate)
+    }
+
+    /// The measurement that bounds `result`.
+    pub fn peak_for(&self, result: &Measurement) -> Option<&Measurement> {
+        let key = &result.key;
+        match key.section {
+            Section::WorkingSet => (self.section(key.section))
+                .find(|read| read.key.name == key.name && read.key.backend == READ),
+            _ => self.best_peak(key.unit, key.threads),
+        }
     }
 
     /// The rate over that of the naive formula, or for scaling over that of one thread.
@@ -174,4 +201,10 @@ impl Report {
 pub fn round(value: f64) -> String {
     let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 4.0) as usize;
     format!("{value:.decimals$}")
+}
+
+/// The least value that is not exceeded by `share` of them.
+pub fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let rank = (share * values.len() as f64).ceil() as usize;
+    *values.select_nth_unstable_by(rank - 1, f64::total_cmp).1
 }

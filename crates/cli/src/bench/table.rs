@@ -67,6 +67,7 @@ pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
                 report.workloads, settings.rows, settings.dim, machine.backend
             ),
         ),
+        ("Disturbed", report.disturbance().map_or("no".into(), |signs| format!("yes: {signs}"))),
     ]
 }
 

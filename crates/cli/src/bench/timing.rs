@@ -1,11 +1,12 @@
 //! Running workloads against the clock.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rayon::ThreadPool;
 
-use super::report::{Key, Measurement};
+use super::report::{Key, Measurement, Section, quantile};
 use crate::progress::Bar;
 
 const REPEATS: u32 = 9;
@@ -36,6 +37,8 @@ struct Timings {
     /// The mean time of a call in each repeat.
     repeats: Vec<f64>,
     calls: Vec<f64>,
+    /// The process's CPU time over the time on the clock, in each repeat.
+    cores_used: Vec<f64>,
 }
 
 /// Each repeat goes through all the cases, so that the spread takes in what drifts during a run:
@@ -55,7 +58,13 @@ pub fn measure(mut cases: Vec<Case<'_>>, deadline: Instant) -> Result<Vec<Measur
         let planned = (left / (REPEATS - repeat)).saturating_sub(overrun).max(left / (4 * REPEATS));
         for (case, timings) in cases.iter_mut().zip(&mut timings) {
             let slice = planned * case.shares() / shares;
-            case.pool.install(|| case.repeat(slice, timings))?;
+            case.pool.install(|| {
+                let (start, cpu_start) = (Instant::now(), cpu_seconds());
+                case.repeat(slice, timings)?;
+                let used = cpu_seconds().zip(cpu_start).map(|(end, start)| end - start);
+                timings.cores_used.extend(used.map(|used| used / start.elapsed().as_secs_f64()));
+                anyhow::Ok(())
+            })?;
             bar.advance(1);
         }
         overrun = start.elapsed().saturating_sub(planned);
@@ -103,7 +112,13 @@ impl Case<'_> {
         let samples = timings.repeats.iter().copied().map(rate_of).collect();
         let [fast, median, slow] =
             [0.25, 0.5, 0.75].map(|share| quantile(&mut timings.repeats, share));
+        // Other workloads on several threads leave some of them idle at times.
+        let is_always_busy = key.threads == 1 || key.section == Section::Peak;
+        let cores = key.threads.min(thread::available_parallelism().map_or(1, usize::from));
+        let cpu_share = (is_always_busy && !timings.cores_used.is_empty())
+            .then(|| quantile(&mut timings.cores_used, 0.5) / cores as f64);
         Ok(Measurement {
+            cpu_share,
             rate: rate_of(median),
             spread: (rate_of(fast) - rate_of(slow)) / rate_of(median),
             share_of_peak: None,
@@ -115,8 +130,18 @@ impl Case<'_> {
     }
 }
 
-/// The least value that is not exceeded by `share` of them.
-fn quantile(values: &mut [f64], share: f64) -> f64 {
-    let rank = (share * values.len() as f64).ceil() as usize;
-    *values.select_nth_unstable_by(rank - 1, f64::total_cmp).1
+/// The CPU time of all the process's threads so far.
+#[cfg(unix)]
+fn cpu_seconds() -> Option<f64> {
+    // SAFETY: zeros are a valid `timespec`, and the call only writes to the one it is given.
+    let (status, time) = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        (libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time), time)
+    };
+    (status == 0).then_some(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+}
+
+#[cfg(not(unix))]
+fn cpu_seconds() -> Option<f64> {
+    None
 }

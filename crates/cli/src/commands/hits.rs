@@ -8,8 +8,8 @@ use cosimd::{Pair, Search};
 
 use crate::pipeline;
 use crate::progress::Bar;
-use crate::vectors::{Name, View};
-use crate::write::{Page, Sink, Style};
+use crate::vectors::View;
+use crate::write::{Hit, Page, Sink, Style};
 
 #[derive(Args)]
 pub struct Wanted {
@@ -30,10 +30,11 @@ pub fn parse_score(text: &str) -> Result<f32, &'static str> {
 
 impl Wanted {
     /// Writes the best of `rows` for each query, without the few that `excluded` gives for it.
-    pub fn answer<'a, N: Fn(&Pair) -> [Name<'a>; 2] + Sync>(
+    pub fn answer<'a, N: Fn(&Pair) -> Hit<'a> + Sync>(
         &self,
         rows: View<'_>,
         queries: View<'_>,
+        is_text: bool,
         excluded: impl Fn(usize) -> Vec<usize>,
         mut writer: HitWriter<N>,
     ) -> Result<()> {
@@ -43,7 +44,8 @@ impl Wanted {
         let k = self.k.unwrap_or(if self.min_score.is_some() { usize::MAX } else { 10 });
         let spare = (0..queries.len()).map(|query| excluded(query).len()).max().unwrap_or(0);
         let mut search = Search::top(k.saturating_add(spare));
-        if let Some(score) = self.min_score {
+        // Texts with nothing in common score 0, and which of those came first means nothing.
+        if let Some(score) = self.min_score.or(is_text.then_some(f32::MIN_POSITIVE)) {
             search = search.min_score(score);
         }
         let searcher = rows.searcher(queries.len())?;
@@ -76,7 +78,9 @@ impl Wanted {
 pub struct HitWriter<N> {
     sink: Sink,
     style: Style,
-    names: N,
+    describe: N,
+    /// Whether the hits have row numbers, for the heading.
+    has_rows: bool,
     waiting: Vec<Pair>,
     started: bool,
 }
@@ -84,9 +88,9 @@ pub struct HitWriter<N> {
 const HITS_PER_PAGE: usize = 4096;
 const MOST_WAITING: usize = 32 * HITS_PER_PAGE;
 
-impl<'a, N: Fn(&Pair) -> [Name<'a>; 2] + Sync> HitWriter<N> {
-    pub fn new(sink: Sink, style: Style, names: N) -> Self {
-        Self { sink, style, names, waiting: Vec::new(), started: false }
+impl<'a, N: Fn(&Pair) -> Hit<'a> + Sync> HitWriter<N> {
+    pub fn new(sink: Sink, style: Style, describe: N) -> Self {
+        Self { sink, style, describe, has_rows: false, waiting: Vec::new(), started: false }
     }
 
     pub fn push(&mut self, hit: Pair) -> Result<()> {
@@ -100,11 +104,13 @@ impl<'a, N: Fn(&Pair) -> [Name<'a>; 2] + Sync> HitWriter<N> {
         }
         let render = |(number, hits): (usize, &[Pair])| {
             let is_first = number == 0 && !self.started;
-            let mut page =
-                if is_first { Page::with_heading(self.style)? } else { Page::new(self.style) };
+            let mut page = if is_first {
+                Page::with_heading(self.style, self.has_rows)?
+            } else {
+                Page::new(self.style)
+            };
             for hit in hits {
-                let [query, found] = (self.names)(hit);
-                page.hit(query, found, hit.score)?;
+                page.hit(&(self.describe)(hit))?;
             }
             page.into_bytes()
         };
@@ -117,8 +123,11 @@ impl<'a, N: Fn(&Pair) -> [Name<'a>; 2] + Sync> HitWriter<N> {
 
     pub fn finish(mut self) -> Result<()> {
         self.flush()?;
-        let page =
-            if self.started { Page::new(self.style) } else { Page::with_heading(self.style)? };
+        let page = if self.started {
+            Page::new(self.style)
+        } else {
+            Page::with_heading(self.style, self.has_rows)?
+        };
         self.sink.finish(&page.into_bytes()?)
     }
 }

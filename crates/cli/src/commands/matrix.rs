@@ -4,20 +4,21 @@ use std::io::{BufWriter, Write};
 use std::mem;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::slice;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use npyz::WriterBuilder;
 
-use crate::load::{Input, SecondInput};
+use crate::load::{Files, Input, SecondInput};
 use crate::pipeline;
 use crate::progress::Bar;
 use crate::vectors::{Name, Vectors, View};
-use crate::write::{Output, Page, Sink, Style, heat_map};
+use crate::write::{Hit, Output, Page, Sink, Style, heat_map};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The vectors for the matrix's rows, or - for standard input
+    /// The vectors for the matrix's rows
     a: PathBuf,
     /// The vectors for its columns [default: A again]
     b: Option<PathBuf>,
@@ -37,21 +38,14 @@ enum Form {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { a, b, output, input, second } = arguments;
-    ensure!(
-        b.is_some() || second.labels().is_none(),
-        "--query-labels needs a second file; --labels names both the rows and the columns of one"
-    );
     let form = match output.extension().as_deref() {
         Some("npy") => Form::Npy,
         Some("svg") => Form::HeatMap,
         _ => Form::Text(output.style()?),
     };
-    let paths = [Some(a.as_path()), b.as_deref(), input.labels(), second.labels()];
-    let mut sink = output.open(paths.into_iter().flatten())?;
-    let files: Vec<_> = match b {
-        Some(b) => input.load_both([a, b], second)?.into(),
-        None => vec![input.load(a)?],
-    };
+    let sets = input.sets(slice::from_ref(a), b.as_slice(), second)?;
+    let mut sink = output.open(&Files::paths(&sets))?;
+    let files = input.load(&sets, &[], false)?;
     let (rows, columns) = (&files[0], &files[files.len() - 1]);
     let matrix =
         Matrix { rows: rows.values.view()?, columns: columns.values.view()?, is_self: b.is_none() };
@@ -182,7 +176,7 @@ fn write_text(
         for (row, scores) in (first..).zip(scores.chunks(width)) {
             if style == Style::Json {
                 scores.iter().enumerate().try_for_each(|(column, &score)| {
-                    page.hit(rows.name(row), columns.name(column), score)
+                    page.hit(&Hit::new(rows.name(row), columns.name(column), score))
                 })?;
             } else {
                 page.name(rows.name(row))?;

@@ -1,26 +1,30 @@
 //! `cosimd neighbors`
 
 use std::path::PathBuf;
+use std::slice;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use cosimd::Pair;
 
 use super::hits::{HitWriter, Wanted};
-use crate::labels::{self, Labels};
-use crate::load::WordInput;
+use crate::labels::{Found, Labels};
+use crate::load::{Files, WordInput};
 use crate::progress::notice;
-use crate::read;
 use crate::vectors::{Name, Term};
-use crate::write::Output;
+use crate::write::{Hit, Output};
+use crate::{read, text};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The vectors, or - for standard input
+    /// The rows to search
     file: PathBuf,
-    /// A word or a row number from 0. Each is a query, unless + or - joins it to the last: king - man + woman
-    #[arg(required = true, value_name = "WORD")]
+    /// A label, or in a file without labels a row number. Each is a query, unless + or - joins it to the last: king - man + woman
+    #[arg(required_unless_present = "row", value_name = "WORD")]
     words: Vec<String>,
+    /// Take the row with this number, from 0, as a query; can be repeated
+    #[arg(long, value_name = "N")]
+    row: Vec<usize>,
     #[command(flatten)]
     wanted: Wanted,
     #[command(flatten)]
@@ -30,17 +34,22 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { file, words, wanted, output, input } = arguments;
+    let Arguments { file, words, row, wanted, output, input } = arguments;
     let style = output.style()?;
-    let sink = output.open(input.input.labels().into_iter().chain([file.as_path()]))?;
-    let vectors = input.load(file)?;
+    let sets = [input.input.files(slice::from_ref(file))?];
+    let sink = output.open(&Files::paths(&sets))?;
+    let vectors = input.load(&sets[0])?;
     let rows = vectors.values.view()?;
-    let lookup = Lookup {
-        labels: vectors.labels.as_ref(),
-        rows: rows.len(),
-        ignores_case: input.input.text,
-    };
-    let sums = lookup.parse(words).with_context(|| read::name(file))?;
+    let is_text = input.input.is_text();
+    let lookup =
+        Lookup { labels: vectors.labels.as_ref(), rows: rows.len(), ignores_case: is_text };
+    let mut sums = lookup.parse(words).with_context(|| read::name(file))?;
+    for &row in row {
+        sums.push(vec![Term {
+            row: lookup.numbered(row).with_context(|| read::name(file))?,
+            sign: 1.0,
+        }]);
+    }
 
     let spell = |(at, term): (usize, &Term)| {
         let operator = if at == 0 {
@@ -58,10 +67,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         [term] => vectors.name(term.row),
         _ => Name::Label(&titles[query]),
     };
-    let writer =
-        HitWriter::new(sink, style, |hit: &Pair| [title(hit.first), vectors.name(hit.second)]);
+    let writer = HitWriter::new(sink, style, |hit: &Pair| {
+        Hit::new(title(hit.first), vectors.name(hit.second), hit.score)
+    });
     let own_rows = |query: usize| sums[query].iter().map(|term| term.row).collect();
-    wanted.answer(rows, rows.sums(&sums)?.view()?, own_rows, writer)
+    wanted.answer(rows, rows.sums(&sums)?.view()?, is_text, own_rows, writer)
 }
 
 fn sign(word: &str) -> Option<f32> {
@@ -105,10 +115,10 @@ impl Lookup<'_> {
         if words
             .iter()
             .zip(&found)
-            .any(|(word, rows)| rows.is_empty() && split_analogy(word).len() > 1)
+            .any(|(word, rows)| rows.is_none() && split_analogy(word).len() > 1)
         {
-            let split = |(word, rows): (_, Vec<_>)| {
-                if rows.is_empty() { split_analogy(word) } else { vec![word] }
+            let split = |(word, rows): (_, Option<_>)| {
+                if rows.is_none() { split_analogy(word) } else { vec![word] }
             };
             words = words.into_iter().zip(found).flat_map(split).collect();
             found = self.find(&words);
@@ -120,56 +130,50 @@ impl Lookup<'_> {
             if let (Some(sign), Some(terms)) = (sign(word), sums.last_mut()) {
                 let (word, rows) =
                     words.next().with_context(|| format!("a word should follow \"{word}\""))?;
-                terms.push(Term { row: self.row(word, &rows)?, sign });
+                terms.push(Term { row: self.row(word, rows)?, sign });
             } else {
-                sums.push(vec![Term { row: self.row(word, &rows)?, sign: 1.0 }]);
+                sums.push(vec![Term { row: self.row(word, rows)?, sign: 1.0 }]);
             }
         }
         Ok(sums)
     }
 
-    fn find(&self, words: &[&str]) -> Vec<Vec<usize>> {
-        let key = if self.ignores_case { labels::fold } else { labels::compose };
-        self.labels.map_or_else(|| vec![Vec::new(); words.len()], |labels| labels.find(words, key))
+    fn find(&self, words: &[&str]) -> Vec<Option<Found>> {
+        let key = if self.ignores_case { text::fold } else { text::compose };
+        self.labels.map_or_else(|| vec![None; words.len()], |labels| labels.find(words, key))
     }
 
     /// The row that a word means, given the rows that have it as their label.
-    fn row(&self, word: &str, labelled: &[usize]) -> Result<usize> {
-        if let [first, others @ ..] = labelled {
-            if !others.is_empty() {
+    fn row(&self, word: &str, found: Option<Found>) -> Result<usize> {
+        if let Some(Found { first_row, rows }) = found {
+            if rows > 1 {
                 notice(format_args!(
-                    "{} rows are called \"{word}\"; using the first, row {first}",
-                    labelled.len()
+                    "{rows} rows are called \"{word}\"; using the first, row {first_row}"
                 ));
             }
-            return Ok(*first);
+            return Ok(first_row);
         }
-        // Among numeric ids, a number that is not there is a wrong id.
-        let has_ids = self
-            .labels
-            .is_some_and(|labels| labels.iter().all(|label| label.parse::<u64>().is_ok()));
         match (word.parse::<usize>(), self.labels) {
-            (Ok(row), labels) if !has_ids => {
-                ensure!(
-                    row < self.rows,
-                    "there is no row {row}: the {} rows are numbered from 0",
-                    self.rows
-                );
-                if let Some(labels) = labels {
-                    notice(format_args!(
-                        "no row is called \"{word}\"; using row {row}, \"{}\"",
-                        labels.get(row)
-                    ));
-                }
-                Ok(row)
+            (Ok(row), None) => self.numbered(row),
+            (Ok(row), Some(_)) => {
+                bail!("there is no \"{word}\"; for the row with that number, pass --row {row}")
             }
-            (_, None) => bail!(
+            (Err(_), None) => bail!(
                 "the rows have no labels, so \"{word}\" should be a row number; or pass --labels"
             ),
-            (_, Some(labels)) => match &labels.close_spellings(word)[..] {
+            (Err(_), Some(labels)) => match &labels.close_spellings(word)[..] {
                 [] => bail!("there is no \"{word}\""),
                 close => bail!("there is no \"{word}\"; close spellings: {}", close.join(", ")),
             },
         }
+    }
+
+    fn numbered(&self, row: usize) -> Result<usize> {
+        ensure!(
+            row < self.rows,
+            "there is no row {row}: the {} rows are numbered from 0",
+            self.rows
+        );
+        Ok(row)
     }
 }

@@ -10,17 +10,18 @@ use clap::Args;
 use cosimd::{Pair, Search};
 
 use super::hits::{HitWriter, parse_score};
-use crate::load::Input;
+use crate::load::{Files, Input};
 use crate::progress::Bar;
-use crate::write::Output;
+use crate::write::{Hit, Output, Style};
 
 /// How often the pairs found so far are written.
 const INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The vectors, or - for standard input
-    file: PathBuf,
+    /// The rows to compare
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Keep the pairs whose cosine is at least this
     #[arg(long, value_name = "SCORE", value_parser = parse_score, allow_negative_numbers = true)]
     min_score: f32,
@@ -31,12 +32,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { file, min_score, output, input } = arguments;
+    let Arguments { files, min_score, output, input } = arguments;
     let style = output.style()?;
-    let sink = output.open(input.labels().into_iter().chain([file.as_path()]))?;
-    let vectors = input.load(file)?;
-    let writer = HitWriter::new(sink, style, |pair: &Pair| {
-        [pair.first, pair.second].map(|row| vectors.name(row))
+    let sets = [input.files(files)?];
+    let sink = output.open(&Files::paths(&sets))?;
+    let vectors = input.load(&sets, &[], style == Style::Aligned)?.remove(0);
+    let writer = HitWriter::new(sink, style, |&Pair { first, second, score }: &Pair| {
+        let hit = Hit::new(vectors.name(first), vectors.name(second), score);
+        if style == Style::Json { hit.between(first, second) } else { hit }
     });
 
     let stream = Mutex::new((writer, Ok(()), Instant::now()));

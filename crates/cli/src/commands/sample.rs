@@ -32,7 +32,7 @@ pub fn run(Arguments { folder }: &Arguments) -> Result<()> {
     }
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     for (path, bytes) in &files {
-        Sink::create(path, [])?.finish(bytes)?;
+        Sink::create(path, &[])?.finish(bytes)?;
     }
     Ok(files.iter().try_for_each(|(path, _)| writeln!(io::stdout(), "{}", path.display()))?)
 }

@@ -1,21 +1,26 @@
 //! `cosimd search`
 
 use std::path::PathBuf;
+use std::slice;
 
 use anyhow::Result;
 use clap::Args;
 use cosimd::Pair;
 
 use super::hits::{HitWriter, Wanted};
-use crate::load::{Input, SecondInput};
-use crate::write::Output;
+use crate::load::{Files, Input, SecondInput};
+use crate::write::{Hit, Output, Style};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The vectors to search, or - for standard input
+    /// The rows to search
     rows: PathBuf,
-    /// The vectors to search for
-    queries: PathBuf,
+    /// The rows to search for
+    #[arg(required_unless_present = "query")]
+    queries: Option<PathBuf>,
+    /// Search for this text; implies --text, and can be repeated
+    #[arg(long, value_name = "TEXT", conflicts_with = "queries", allow_hyphen_values = true)]
+    query: Vec<String>,
     #[command(flatten)]
     wanted: Wanted,
     #[command(flatten)]
@@ -26,13 +31,22 @@ pub struct Arguments {
     second: SecondInput,
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { rows, queries, wanted, output, input, second } = arguments;
-    let paths = [rows.as_path(), queries];
+pub fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { rows, queries, query, wanted, output, mut input, second } = arguments;
+    input.text |= !query.is_empty();
     let style = output.style()?;
-    let sink = output.open(paths.into_iter().chain(input.labels()).chain(second.labels()))?;
-    let [rows, queries] = input.load_both(paths, second)?;
-    let writer =
-        HitWriter::new(sink, style, |hit: &Pair| [queries.name(hit.first), rows.name(hit.second)]);
-    wanted.answer(rows.values.view()?, queries.values.view()?, |_| Vec::new(), writer)
+    let sets = input.sets(slice::from_ref(&rows), queries.as_slice(), &second)?;
+    let sink = output.open(&Files::paths(&sets))?;
+    let loaded = input.load(&sets, &query, style == Style::Aligned)?;
+    let (rows, queries) = (&loaded[0], &loaded[1]);
+    let writer = HitWriter::new(sink, style, |hit: &Pair| {
+        Hit::new(queries.name(hit.first), rows.name(hit.second), hit.score)
+    });
+    wanted.answer(
+        rows.values.view()?,
+        queries.values.view()?,
+        input.is_text(),
+        |_| Vec::new(),
+        writer,
+    )
 }

@@ -1,55 +1,127 @@
 //! Rows as a reader gathers them.
 
 use anyhow::{Context, Result, ensure};
+use cosimd::memory;
 
+use super::count;
 use super::lines::Block;
-use super::memory;
 use crate::labels::Labels;
 use crate::pipeline;
 use crate::vectors::{Values, Vectors};
 
 #[derive(Default)]
 pub struct Batch {
-    pub labels: Labels,
+    /// The length of a row. While it is 0, the next row sets it.
+    pub dim: usize,
     pub values: Vec<f32>,
+    pub labels: Labels,
+    /// What is read in place of `values` for `--text-column`.
+    pub texts: Labels,
+    /// The names of the values' columns, if they have any.
+    pub columns: Vec<String>,
+    /// Whether any row had to be scaled to fit in f32.
+    pub is_rescaled: bool,
+    /// Whether a table has a label in quotes with spaces at its ends.
+    pub has_quoted_spaces: bool,
+    /// The row that is being parsed.
+    row: Vec<f64>,
 }
 
 impl Batch {
-    /// Parses the blocks in parallel, and appends their rows.
-    pub fn gather(
+    pub fn new(dim: usize) -> Self {
+        Self { dim, ..Self::default() }
+    }
+
+    /// Appends the row that `parse` writes to an empty vector.
+    #[inline]
+    pub fn push_row(&mut self, parse: impl FnOnce(&mut Vec<f64>) -> Result<()>) -> Result<()> {
+        self.row.clear();
+        parse(&mut self.row)?;
+        self.check_len(self.row.len())?;
+        let start = self.values.len();
+        self.values.resize(start + self.dim, 0.0);
+        self.is_rescaled |= narrow(&self.row, &mut self.values[start..])?;
+        Ok(())
+    }
+
+    /// Appends a row of little-endian f32 values.
+    pub fn push_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        let start = self.values.len();
+        memory::reserve(&mut self.values, self.dim)?;
+        self.values.extend(bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value)));
+        ensure!(all_finite(&self.values[start..]), NOT_FINITE);
+        Ok(())
+    }
+
+    pub fn check_len(&mut self, len: usize) -> Result<()> {
+        ensure!(len > 0, "the row has no values");
+        if self.dim == 0 {
+            self.dim = len;
+        }
+        let dim = self.dim;
+        ensure!(len == dim, "the row has {}, but the first has {dim}", count(len, "value"));
+        Ok(())
+    }
+
+    pub fn append(&mut self, other: &Self) -> Result<()> {
+        memory::reserve(&mut self.values, other.values.len())?;
+        self.values.extend_from_slice(&other.values);
+        self.labels.append(&other.labels);
+        self.texts.append(&other.texts);
+        self.is_rescaled |= other.is_rescaled;
+        self.has_quoted_spaces |= other.has_quoted_spaces;
+        Ok(())
+    }
+
+    /// Parses the blocks in parallel, and appends their rows. `dim` must be set.
+    pub fn gather<B>(
         &mut self,
-        blocks: impl Iterator<Item = Result<Block>> + Send,
-        parse: impl Fn(Block, &mut Self) -> Result<()> + Sync,
+        blocks: impl Iterator<Item = Result<B>> + Send,
+        parse: impl Fn(B, &mut Self) -> Result<()> + Sync,
     ) -> Result<()> {
+        let dim = self.dim;
         let parse = |block| {
-            let mut batch = Self::default();
+            let mut batch = Self::new(dim);
             parse(block, &mut batch).map(|()| batch)
         };
-        pipeline::in_order(blocks, parse, |batch| {
-            self.labels.append(&batch.labels);
-            memory::reserve(&mut self.values, batch.values.len())?;
-            self.values.extend_from_slice(&batch.values);
-            Ok(())
-        })
+        pipeline::in_order(blocks, parse, |batch| self.append(&batch))
     }
 
     /// Parses each line that is not blank.
-    pub fn from_lines(
+    pub fn gather_lines(
+        &mut self,
         blocks: impl Iterator<Item = Result<Block>> + Send,
         parse: impl Fn(usize, &[u8], &mut Self) -> Result<()> + Sync,
-    ) -> Result<Self> {
-        let mut all = Self::default();
-        all.gather(blocks, |block, batch| {
+    ) -> Result<()> {
+        self.gather(blocks, |block, batch| {
             block.filled_lines().try_for_each(|(number, line)| {
                 parse(number, line, batch).with_context(|| format!("line {number}"))
             })
-        })?;
-        Ok(all)
+        })
     }
 
-    pub fn into_vectors(self, dim: usize) -> Result<Vectors> {
-        ensure!(dim > 0, "the rows have no values");
-        let labels = (!self.labels.is_empty()).then_some(self.labels);
-        Ok(Vectors { labels, values: Values::Owned { values: self.values, dim } })
+    pub fn into_vectors(self) -> Result<Vectors> {
+        ensure!(self.dim > 0, "the rows have no values");
+        Ok(Vectors {
+            labels: (!self.labels.is_empty()).then_some(self.labels),
+            columns: self.columns,
+            is_rescaled: self.is_rescaled,
+            ..Vectors::new(Values::Owned { values: self.values, dim: self.dim })
+        })
     }
+}
+
+pub const NOT_FINITE: &str = "a value is NaN or infinity";
+
+/// Rounds a row to f32, and says whether it had to be scaled to keep its direction.
+#[inline]
+pub fn narrow(row: &[f64], out: &mut [f32]) -> Result<bool> {
+    let scale = cosimd::narrow(row, out);
+    ensure!(all_finite(out), NOT_FINITE);
+    Ok(scale != 1.0)
+}
+
+/// Looks at every value, with no early exit, so that the loop is vectorised.
+pub fn all_finite(values: &[f32]) -> bool {
+    values.iter().fold(true, |all, value| all & (value.abs() < f32::INFINITY))
 }

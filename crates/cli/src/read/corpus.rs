@@ -1,19 +1,18 @@
-//! Plain text, one document a line, as sequences of numbered words.
-
-use std::path::Path;
+//! Documents, as sequences of numbered terms.
 
 use anyhow::{Context, Result, ensure};
-use cosimd::sparse;
+use cosimd::{memory, sparse};
 use foldhash::HashMap;
-use unicode_segmentation::UnicodeSegmentation;
 
-use super::lines::{self, Block};
+use super::dataset::Empty;
+use super::lines;
 use super::source::Source;
-use crate::labels::{Labels, fold};
+use crate::labels::{self, Labels};
 use crate::pipeline;
+use crate::text::{self, Terms};
 use crate::vectors::{Values, Vectors};
 
-/// Words in lower case, numbered in the order of their first use.
+/// Terms, numbered in the order of their first use.
 #[derive(Default)]
 pub struct Vocabulary(HashMap<Box<str>, u32>);
 
@@ -22,85 +21,141 @@ impl Vocabulary {
         self.0.len()
     }
 
-    fn number(&mut self, word: &str) -> Result<u32> {
-        if let Some(&number) = self.0.get(word) {
+    fn number(&mut self, term: &str) -> Result<u32> {
+        if let Some(&number) = self.0.get(term) {
             return Ok(number);
         }
         let number = self.len().try_into().context("there are too many different words")?;
-        self.0.insert(word.into(), number);
+        self.0.insert(term.into(), number);
         Ok(number)
     }
 
     pub fn into_labels(self) -> Labels {
-        let mut words: Vec<_> = self.0.into_iter().collect();
-        words.sort_unstable_by_key(|&(_, number)| number);
-        let mut labels = Labels::default();
-        words.iter().for_each(|(word, _)| labels.push(word));
-        labels
+        let mut terms: Vec<_> = self.0.into_iter().collect();
+        terms.sort_unstable_by_key(|&(_, number)| number);
+        terms.iter().map(|(term, _)| &**term).collect()
     }
 }
 
-#[derive(Default)]
 pub struct Corpus {
-    words: Vec<u32>,
-    /// Where in `words` each document ends.
+    split: Terms,
+    terms: Vec<u32>,
+    /// Where in `terms` each document ends.
     ends: Vec<usize>,
+    labels: Option<Labels>,
+    /// The start of each document, if the output will show it.
+    excerpts: Option<Labels>,
+}
+
+/// Some documents, with terms numbered by their own list.
+#[derive(Default)]
+struct Part {
+    vocabulary: Labels,
+    terms: Vec<u32>,
+    ends: Vec<usize>,
+    excerpts: Labels,
+    /// The number of documents without the blank ones at the end.
+    filled: usize,
 }
 
 impl Corpus {
-    pub fn read(path: &Path, vocabulary: &mut Vocabulary) -> Result<Self> {
-        super::with_source(path, |source| Self::parse(source, vocabulary))
+    pub fn new(split: Terms, keeps_excerpts: bool) -> Self {
+        let excerpts = keeps_excerpts.then(Labels::default);
+        Self { split, terms: Vec::new(), ends: Vec::new(), labels: None, excerpts }
     }
 
-    pub(super) fn parse(source: Source, vocabulary: &mut Vocabulary) -> Result<Self> {
-        let mut corpus = Self::default();
-        pipeline::in_order(lines::blocks(source), Self::split, |(part, words)| {
-            let numbers: Vec<_> =
-                words.iter().map(|word| vocabulary.number(word)).collect::<Result<_>>()?;
-            corpus.ends.extend(part.ends.iter().map(|end| end + corpus.words.len()));
-            corpus.words.extend(part.words.iter().map(|&word| numbers[word as usize]));
-            Ok(())
-        })?;
-        ensure!(!corpus.words.is_empty(), "the file has no words");
-        // Empty documents keep the others' numbers in step with the lines, except at the end.
-        corpus.ends.truncate(corpus.ends.partition_point(|&end| end < corpus.words.len()) + 1);
-        Ok(corpus)
-    }
-
-    /// A block's documents, in terms of the block's own list of words.
-    fn split(block: Block) -> Result<(Self, Labels)> {
-        let fold =
-            |(number, line)| lines::text(line).map(fold).with_context(|| format!("line {number}"));
-        let documents: Vec<_> = block.lines().map(fold).collect::<Result<_>>()?;
-        let (mut part, mut words) = (Self::default(), Labels::default());
-        let mut numbers = HashMap::default();
-        for document in &documents {
-            for word in document.unicode_words() {
-                part.words.push(*numbers.entry(word).or_insert_with(|| {
-                    words.push(word);
-                    (words.len() - 1) as u32
-                }));
+    /// Adds each line as a document.
+    pub(super) fn add_lines(&mut self, source: Source, vocabulary: &mut Vocabulary) -> Result<()> {
+        let before = self.ends.len();
+        labels::append(&mut self.labels, before, None)?;
+        let (split, keeps_excerpts) = (self.split, self.excerpts.is_some());
+        let mut filled = before;
+        let work = |block: lines::Block| {
+            let text = |(number, line)| lines::text(line).with_context(|| format!("line {number}"));
+            let documents: Vec<_> = block.lines().map(text).collect::<Result<_>>()?;
+            Ok(Part::new(&documents, split, keeps_excerpts))
+        };
+        pipeline::in_order(lines::blocks(source), work, |part| {
+            if part.filled > 0 {
+                filled = self.ends.len() + part.filled;
             }
-            part.ends.push(part.words.len());
-        }
-        Ok((part, words))
+            self.append(&part, vocabulary)
+        })?;
+        // Blank lines keep the others' numbers in step with the file, except at its end.
+        self.ends.truncate(filled);
+        self.excerpts.iter_mut().for_each(|excerpts| excerpts.truncate(filled));
+        ensure!(filled > before, Empty);
+        Ok(())
+    }
+
+    pub fn add_texts(
+        &mut self,
+        texts: &Labels,
+        labels: Option<Labels>,
+        vocabulary: &mut Vocabulary,
+    ) -> Result<()> {
+        const TEXTS_PER_PART: usize = 2048;
+        labels::append(&mut self.labels, self.ends.len(), labels)?;
+        let (split, keeps_excerpts) = (self.split, self.excerpts.is_some());
+        let work = |start: usize| {
+            let rows = start..texts.len().min(start + TEXTS_PER_PART);
+            let documents: Vec<_> = rows.map(|row| texts.get(row)).collect();
+            Ok(Part::new(&documents, split, keeps_excerpts))
+        };
+        let starts = (0..texts.len()).step_by(TEXTS_PER_PART).map(Ok);
+        pipeline::in_order(starts, work, |part| self.append(&part, vocabulary))
+    }
+
+    fn append(&mut self, part: &Part, vocabulary: &mut Vocabulary) -> Result<()> {
+        let numbers: Vec<_> =
+            part.vocabulary.iter().map(|term| vocabulary.number(term)).collect::<Result<_>>()?;
+        self.ends.extend(part.ends.iter().map(|end| end + self.terms.len()));
+        memory::reserve(&mut self.terms, part.terms.len())?;
+        self.terms.extend(part.terms.iter().map(|&term| numbers[term as usize]));
+        self.excerpts.iter_mut().for_each(|excerpts| excerpts.append(&part.excerpts));
+        Ok(())
     }
 
     pub fn documents(&self) -> impl Iterator<Item = &[u32]> {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
-        starts.zip(&self.ends).map(|(start, &end)| &self.words[start..end])
+        starts.zip(&self.ends).map(|(start, &end)| &self.terms[start..end])
     }
 
-    /// How often each document uses each of the first `known` words of the vocabulary.
-    pub fn counts(&self, known: usize) -> Result<Vectors> {
-        let (mut offsets, mut columns) = (vec![0], Vec::with_capacity(self.words.len()));
-        for words in self.documents() {
-            columns.extend(words.iter().filter(|&&word| (word as usize) < known));
-            offsets.push(columns.len());
+    /// How often each document uses each term of the vocabulary.
+    pub fn into_counts(self, vocabulary: &Vocabulary) -> Result<Vectors> {
+        let offsets = [0].into_iter().chain(self.ends).collect();
+        // The library adds up the ones of a repeated term.
+        let ones = vec![1.0; self.terms.len()];
+        let counts = sparse::Matrix::new(offsets, self.terms, ones, vocabulary.len())?;
+        Ok(Vectors {
+            labels: self.labels,
+            excerpts: self.excerpts,
+            ..Vectors::new(Values::Sparse(counts))
+        })
+    }
+}
+
+impl Part {
+    fn new(documents: &[&str], split: Terms, keeps_excerpts: bool) -> Self {
+        let mut part = Self::default();
+        let prepared: Vec<_> = documents.iter().map(|document| split.prepare(document)).collect();
+        let mut numbers = HashMap::default();
+        for document in &prepared {
+            split.for_each(document, |term| {
+                part.terms.push(*numbers.entry(term).or_insert_with(|| {
+                    part.vocabulary.push(term);
+                    (part.vocabulary.len() - 1) as u32
+                }));
+            });
+            part.ends.push(part.terms.len());
         }
-        // The library adds up the ones of a repeated word.
-        let ones = vec![1.0; columns.len()];
-        let counts = sparse::Matrix::new(offsets, columns, ones, known)?;
-        Ok(Vectors { labels: None, values: Values::Sparse(counts) })
+        if keeps_excerpts {
+            documents
+                .iter()
+                .for_each(|document| part.excerpts.push(&text::shorten(document.trim())));
+        }
+        let last_filled = documents.iter().rposition(|document| !document.trim().is_empty());
+        part.filled = last_filled.map_or(0, |last| last + 1);
+        part
     }
 }

@@ -1,65 +1,141 @@
-//! Telling the formats apart.
+//! Telling the formats apart. The content decides, and the name counts only where that leaves a doubt.
 
-use anyhow::{Result, bail};
+use std::fmt;
+
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use serde::de::IgnoredAny;
 
+use super::fields::is_label_name;
 use super::number::is_number;
 use super::source::Source;
-use super::table::{guess_separator, is_label_name};
+use super::table::guess_separator;
 use super::words::{Header, fields};
+use super::{Options, foreign, fvecs};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Format {
     Npy,
+    Npz,
     Safetensors,
-    /// word2vec text and fastText .vec: a line of two counts, then a word and its values a line
+    Parquet,
+    #[value(aliases = ["feather", "ipc"])]
+    Arrow,
+    Fvecs,
     #[value(aliases = ["word2vec-text", "fasttext", "vec"])]
     Word2vec,
     #[value(alias = "bin")]
     Word2vecBinary,
-    /// A word and its values a line
     Glove,
-    /// A table with commas, semicolons, tabs, bars or spaces between its cells
     Csv,
     Tsv,
-    /// An array a line, or an object with an id and an embedding
-    Jsonl,
+    #[value(alias = "jsonl")]
+    Json,
+    Text,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
 }
 
 impl Format {
-    /// The content decides. The name counts only where the content leaves a doubt.
-    pub(super) fn guess(source: &Source) -> Result<Self> {
-        let head = source.head();
-        let name = source.name().to_lowercase();
-        let named = |extensions: &[&str]| {
-            extensions.iter().any(|end| name.trim_end_matches(".gz").ends_with(end))
+    pub(super) fn is_binary(self) -> bool {
+        !matches!(
+            self,
+            Self::Word2vec | Self::Glove | Self::Csv | Self::Tsv | Self::Json | Self::Text
+        )
+    }
+
+    /// The format of bytes that have not been decoded, or `None` if they may be text.
+    pub(super) fn guess_binary(source: &Source) -> Result<Option<Self>> {
+        let (head, extension) = (source.head(), source.extension());
+        if guess_word2vec(source) == Some(Self::Word2vecBinary) {
+            return Ok(Some(Self::Word2vecBinary));
+        }
+        foreign::refuse_by_extension(&extension)?;
+        let by_name = match &*extension {
+            "npy" => Some(Self::Npy),
+            "npz" => Some(Self::Npz),
+            "safetensors" => Some(Self::Safetensors),
+            "parquet" => Some(Self::Parquet),
+            "fvecs" => Some(Self::Fvecs),
+            _ => None,
         };
-        let mut lines = source.first_lines();
-        let first = lines.next().unwrap_or_default();
-        Ok(if head.starts_with(b"\x93NUMPY") || named(&[".npy"]) {
-            Self::Npy
-        } else if head.get(5..9) == Some(b"\0\0\0{") || named(&[".safetensors"]) {
-            Self::Safetensors
-        } else if let Some(format) =
-            Header::parse(first).and_then(|header| word2vec(head, header, lines.next()))
-        {
-            format
-        } else if named(&[".csv", ".tsv"]) {
-            Self::Csv
-        } else if named(&[".jsonl", ".ndjson", ".json"]) || starts_json(first) {
-            Self::Jsonl
-        } else if head.iter().take(64).any(|&byte| byte == 0) {
-            bail!("this is not a format that cosimd reads; --help lists them under --format");
-        } else if guess_separator(head) == b' '
-            && source.first_lines().any(starts_with_word)
-            && !numbers_columns(first)
-        {
-            Self::Glove
+        // Some of the marks are letters, which a text could start with too.
+        if !head.iter().take(1024).any(is_control) {
+            return Ok(by_name);
+        }
+        Ok(if head.starts_with(b"\x93NUMPY") {
+            Some(Self::Npy)
+        } else if head.starts_with(b"PK\x03\x04") {
+            Some(Self::Npz)
+        } else if head.starts_with(b"PAR1") {
+            Some(Self::Parquet)
+        } else if head.starts_with(b"ARROW1") || head.starts_with(&[0xff; 4]) {
+            Some(Self::Arrow)
+        } else if by_name == Some(Self::Fvecs) || fvecs::repeats_its_dimension(head) {
+            Some(Self::Fvecs)
+        } else if head.get(5..9) == Some(b"\0\0\0{") {
+            Some(Self::Safetensors)
+        } else {
+            foreign::refuse_by_content(head)?;
+            by_name
+        })
+    }
+
+    pub(super) fn guess_for_vectors(source: &Source) -> Self {
+        let first = source.first_lines().next().unwrap_or_default();
+        match &*source.extension() {
+            _ if guess_word2vec(source).is_some() => Self::Word2vec,
+            "csv" | "tsv" => Self::Csv,
+            "json" | "jsonl" | "ndjson" => Self::Json,
+            _ if starts_json(first) => Self::Json,
+            _ if guess_separator(source.head()) == b' '
+                && source.first_lines().any(starts_with_word)
+                && !numbers_columns(first) =>
+            {
+                Self::Glove
+            }
+            _ => Self::Csv,
+        }
+    }
+
+    pub(super) fn guess_for_text(source: &Source, options: &Options) -> Result<Self> {
+        let first = source.first_lines().next().unwrap_or_default();
+        let extension = source.extension();
+        let Some(column) = &options.text_column else {
+            let has_columns = match &*extension {
+                "csv" | "tsv" => first.iter().any(|byte| b",;\t".contains(byte)),
+                "json" | "jsonl" | "ndjson" => starts_json(first),
+                _ => false,
+            };
+            ensure!(
+                !has_columns,
+                "the file has columns; pass --text-column, or --format text to read whole lines"
+            );
+            return Ok(Self::Text);
+        };
+        let is_column = |cell: &[u8]| cell.trim_ascii().eq_ignore_ascii_case(column.as_bytes());
+        let may_be_plain = options.inherits_text_column && extension == "txt";
+        Ok(if starts_json(first) {
+            Self::Json
+        } else if may_be_plain && !first.split(|byte| b",;|\t\"".contains(byte)).any(is_column) {
+            Self::Text
         } else {
             Self::Csv
         })
     }
+}
+
+fn is_control(byte: &u8) -> bool {
+    byte.is_ascii_control() && !byte.is_ascii_whitespace()
+}
+
+fn guess_word2vec(source: &Source) -> Option<Format> {
+    let mut lines = source.first_lines();
+    word2vec(source.head(), Header::parse(lines.next()?)?, lines.next())
 }
 
 /// Which kind of word2vec file this is, unless the header is only a table's row of two numbers.
@@ -69,8 +145,7 @@ fn word2vec(head: &[u8], header: Header, second_line: Option<&[u8]>) -> Option<F
     let record = head.splitn(2, |&byte| byte == b'\n').nth(1).unwrap_or_default();
     let values = record.splitn(2, |&byte| byte == b' ').nth(1).unwrap_or_default();
     let values = &values[..values.len().min(header.dim.saturating_mul(4))];
-    let has_controls =
-        values.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+    let has_controls = values.iter().any(is_control);
     let is_text =
         !has_controls && !str::from_utf8(values).is_err_and(|error| error.error_len().is_some());
     if numbers == 2 && fields(second_line).count() == 2 && header.dim != 1 {

@@ -9,7 +9,8 @@ use clap::ValueEnum;
 use fastrand::Rng;
 
 use super::source::Source;
-use super::{Corpus, Format, TableOptions, Vocabulary, parse, ratings};
+use super::{Corpus, Format, Judgements, Options, Vocabulary, dataset};
+use crate::text::Terms;
 use crate::vectors::{Vectors, View};
 
 const TOKENS: [&[u8]; 28] = [
@@ -62,6 +63,10 @@ fn seeds() -> Vec<Vec<u8>> {
         "text,embedding\na,\"[1, 2]\"\nb,\"[3, 4]\"\n",
         "[1, 2]\n[3, 4]\n",
         "{\"id\": \"a\", \"embedding\": [1, 2]}\n{\"id\": 7, \"embedding\": [3, 4]}\n",
+        "a\t.1\t.9\n\"\t.5\t.2\nb\t.3\t.4\n\"s\t.7\t.1\n",
+        "name,e0,e1,e2\nงาน上海ｶ,1e60,2e60,0\nb,1e-60,3e-60,0\n",
+        "[{\"text\": \"a\", \"embedding\": \"AACAPwAAAAA=\"},\n{\"text\": \"b\", \"embedding\": [3, 4]}]",
+        r#"{"custom_id":"a","response":{"body":{"data":[{"index":0,"embedding":[1,2]}]}}}"#,
         "# Ratings\nword1\tword2\tPOS\tSimLex999\na\tb\tN\t1.5\nc\td\tV\t2\n",
     ];
     let binaries = [
@@ -70,6 +75,11 @@ fn seeds() -> Vec<Vec<u8>> {
         npy("{'descr': '>i2', 'fortran_order': True, 'shape': (4, 2), }\n"),
         [&(tensors.len() as u64).to_le_bytes()[..], tensors.as_bytes(), &floats].concat(),
         gzip.finish().unwrap(),
+        [b"\x02\0\0\0", &floats[..8], b"\x02\0\0\0", &floats[8..]].concat(),
+        include_bytes!("../../tests/files/numpy-compressed.npz").to_vec(),
+        include_bytes!("../../tests/files/polars.parquet").to_vec(),
+        include_bytes!("../../tests/files/pandas-wide.parquet").to_vec(),
+        include_bytes!("../../tests/files/polars.arrow").to_vec(),
     ];
     texts.into_iter().map(Vec::from).chain(binaries).collect()
 }
@@ -93,15 +103,29 @@ fn mutate(bytes: &mut Vec<u8>, random: &mut Rng) {
 /// Runs every reader, and returns whether the bytes made vectors.
 fn read(bytes: &[u8], format: Option<Format>) -> bool {
     let source = || Source::new("mutant".into(), Box::new(Cursor::new(bytes.to_vec())), None);
-    if let Ok(ratings) = source().and_then(|source| ratings::parse(source, None)) {
+    if let Ok(Judgements::Ratings(ratings)) =
+        source().and_then(|source| Judgements::parse(source, None, None))
+    {
         assert!(ratings.iter().all(|rating| rating.score.is_finite()));
     }
-    let mut vocabulary = Vocabulary::default();
-    if let Ok(corpus) = source().and_then(|source| Corpus::parse(source, &mut vocabulary)) {
-        assert!(corpus.documents().flatten().all(|&word| (word as usize) < vocabulary.len()));
+    for terms in [Terms::Words, Terms::Ngrams(3.try_into().unwrap())] {
+        let (mut corpus, mut vocabulary) = (Corpus::new(terms, true), Vocabulary::default());
+        if source().and_then(|source| corpus.add_lines(source, &mut vocabulary)).is_ok() {
+            assert!(corpus.documents().flatten().all(|&word| (word as usize) < vocabulary.len()));
+        }
     }
-    let Ok(Vectors { labels, values }) =
-        source().and_then(|source| parse(source, format, None, &TableOptions::default()))
+    let options = Options { format, text_column: Some("text".into()), ..Options::default() };
+    if let Ok((source, format)) =
+        source().and_then(|source| dataset::recognise(source, &options, true))
+        && format != Format::Text
+        && let Ok(batch) = dataset::text_column(source, format, &options)
+    {
+        assert!(batch.labels.is_empty() || batch.labels.len() == batch.texts.len());
+    }
+    let options = Options { format, ..Options::default() };
+    let recognised = source().and_then(|source| dataset::recognise(source, &options, false));
+    let Ok(Vectors { labels, values, .. }) =
+        recognised.and_then(|(source, format)| dataset::vectors(source, format, &options))
     else {
         return false;
     };

@@ -3,13 +3,16 @@
 use std::io::{self, Read};
 use std::{iter, mem};
 
-use anyhow::{Context, Result};
-use memchr::{memchr, memchr_iter, memrchr};
+use anyhow::{Context, Result, bail, ensure};
+use memchr::{memchr, memchr_iter, memmem, memrchr};
 
 use super::source::Source;
 
 /// A thread's share at a time. With its values it stays in the second-level cache.
 pub const BLOCK_BYTES: usize = 128 << 10;
+
+/// The limit on a line, and on a table's row. The text8 corpus is one line of 100 MB.
+pub const LONGEST_LINE: usize = 256 << 20;
 
 /// Lines that each end in a line feed.
 pub struct Block {
@@ -25,51 +28,56 @@ impl Block {
         (self.first_line..).zip(memchr_iter(b'\n', &self.bytes).map(line))
     }
 
+    /// The number of the line that holds the byte at `offset`.
+    pub fn line_at(&self, offset: usize) -> usize {
+        self.first_line + memchr_iter(b'\n', &self.bytes[..offset]).count()
+    }
+
     pub fn filled_lines(&self) -> impl Iterator<Item = (usize, &[u8])> {
         self.lines().filter(|(_, line)| !line.trim_ascii_end().is_empty())
     }
 }
 
 pub fn blocks(source: Source) -> impl Iterator<Item = Result<Block>> + Send {
-    blocks_of_records(source, |lines| Some(lines.len()))
-}
-
-/// Blocks for a format whose records can span lines. `last_end` sees each line once, many at a
-/// time, and says where the last record that ends among them does so.
-pub fn blocks_of_records(
-    source: Source,
-    mut last_end: impl FnMut(&[u8]) -> Option<usize> + Send,
-) -> impl Iterator<Item = Result<Block>> + Send {
+    let encoding = source.encoding();
     let mut reader = LineFeeds::new(source.into_reader());
     let mut unfinished = Vec::new();
-    let (mut next_line, mut seen) = (1, 0);
+    let mut next_line = 1;
     let mut next = move || {
         let end = loop {
             let known = unfinished.len();
+            ensure!(
+                known + BLOCK_BYTES <= LONGEST_LINE,
+                "line {next_line} is longer than the limit of {} MiB",
+                LONGEST_LINE >> 20
+            );
             unfinished.reserve(BLOCK_BYTES);
             let read = (reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut unfinished))
                 .with_context(|| format!("after line {}", next_line - 1))?;
-            if read == 0 {
-                break known;
-            }
-            if let Some(last) = memrchr(b'\n', &unfinished[known..]) {
-                let start = mem::replace(&mut seen, known + last + 1);
-                if let Some(end) = last_end(&unfinished[start..seen]) {
-                    break start + end;
-                }
+            match memrchr(b'\n', &unfinished[known..]) {
+                Some(last) => break known + last + 1,
+                None if read == 0 => return Ok(None),
+                None => {}
             }
         };
         let rest = unfinished.split_off(end);
         let block = Block { first_line: next_line, bytes: mem::replace(&mut unfinished, rest) };
-        next_line += memchr_iter(b'\n', &block.bytes).count();
-        seen -= end;
-        Ok((end > 0).then_some(block))
+        // The decoder marks what it could not decode.
+        if let Some(encoding) = encoding
+            && let Some(at) = memmem::find(&block.bytes, "\u{fffd}".as_bytes())
+        {
+            bail!("line {} is not {}; check --encoding", block.line_at(at), encoding.name());
+        }
+        next_line = block.line_at(end);
+        Ok(Some(block))
     };
     iter::from_fn(move || next().transpose())
 }
 
+pub const NOT_UTF8: &str = "the text is not UTF-8; pass its encoding, as in --encoding latin1";
+
 pub fn text(bytes: &[u8]) -> Result<&str> {
-    str::from_utf8(bytes).ok().context("the text is not UTF-8; save the file in that encoding")
+    str::from_utf8(bytes).ok().context(NOT_UTF8)
 }
 
 /// Turns CR LF and CR into LF, and ends the last line.

@@ -1,16 +1,22 @@
 //! The readers. Each error names the file, and the line or row.
 
+mod array;
 mod batch;
+mod columnar;
 mod corpus;
+mod dataset;
+mod fields;
+mod foreign;
 mod format;
-mod json_lines;
+mod fvecs;
+mod json;
+mod judgements;
 mod lines;
-mod memory;
 mod number;
-mod ratings;
+mod options;
+mod shards;
 mod source;
 mod table;
-mod tensor;
 mod word2vec_binary;
 mod words;
 
@@ -20,63 +26,41 @@ mod fuzz;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use encoding_rs::Encoding;
 
 pub use corpus::{Corpus, Vocabulary};
+pub use dataset::Dataset;
 pub use format::Format;
-pub use ratings::{Rating, ratings};
-pub use table::TableOptions;
+pub use judgements::{Judgements, Rating, Section};
+pub use options::{Options, SecondOptions};
+pub use shards::{Wanted, shards};
 
 use crate::labels::Labels;
-use crate::vectors::Vectors;
 use source::Source;
 
-/// Reads a file of vectors. They are finite, and have at least one value each.
-pub fn vectors(
-    path: &Path,
-    format: Option<Format>,
-    tensor: Option<&str>,
-    table: &TableOptions,
-) -> Result<Vectors> {
-    with_source(path, |source| parse(source, format, tensor, table))
-}
-
-fn parse(
-    source: Source,
-    format: Option<Format>,
-    tensor: Option<&str>,
-    table: &TableOptions,
-) -> Result<Vectors> {
-    ensure!(!source.head().trim_ascii().is_empty(), "the file is empty");
-    match format.map_or_else(|| Format::guess(&source), Ok)? {
-        Format::Npy => tensor::npy(source.into_map()?),
-        Format::Safetensors => tensor::safetensors(source.into_map()?, tensor),
-        Format::Word2vec => words::read(source, true),
-        Format::Word2vecBinary => word2vec_binary::read(source),
-        Format::Glove => words::read(source, false),
-        Format::Csv => table::read(source, None, table),
-        Format::Tsv => table::read(source, Some(b'\t'), table),
-        Format::Jsonl => json_lines::read(source),
-    }
-}
-
 /// Reads one label a line, for `rows` rows.
-pub fn labels(path: &Path, rows: usize) -> Result<Labels> {
-    with_source(path, |source| {
-        let mut labels = Labels::default();
-        for block in lines::blocks(source) {
+pub fn labels(path: &Path, rows: usize, encoding: Option<&'static Encoding>) -> Result<Labels> {
+    let mut labels = Labels::default();
+    let mut read = |source: Source| {
+        for block in lines::blocks(source.decode(encoding)?) {
             for (number, line) in block?.lines() {
                 let label = lines::text(line.trim_ascii_end());
                 labels.push(label.with_context(|| format!("line {number}"))?);
             }
         }
-        let filled = labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1);
-        ensure!(
-            (filled..=labels.len()).contains(&rows),
-            "there are {filled} labels for {rows} rows"
-        );
-        labels.truncate(rows);
-        Ok(labels)
-    })
+        anyhow::Ok(())
+    };
+    for shard in shards(path, Wanted::Lines)? {
+        Source::open(&shard).and_then(&mut read).with_context(|| name(&shard))?;
+    }
+    let filled = labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1);
+    ensure!(
+        (filled..=labels.len()).contains(&rows),
+        "{}: there are {filled} labels for {rows} rows",
+        name(path)
+    );
+    labels.truncate(rows);
+    Ok(labels)
 }
 
 /// What messages call a file.
@@ -84,12 +68,20 @@ pub fn name(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
 }
 
-fn with_source<T>(path: &Path, read: impl FnOnce(Source) -> Result<T>) -> Result<T> {
-    Source::open(path).and_then(read).with_context(|| name(path))
+/// A number and its noun, for a message.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+/// The first few items, for a message.
+pub fn some_of(items: impl IntoIterator<Item = impl ToString>) -> String {
+    const SHOWN: usize = 8;
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
 }
 
 /// The start of a cell or a word, in quotes, for a message.

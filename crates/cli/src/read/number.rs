@@ -1,17 +1,18 @@
 //! Numbers in text.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::quoted;
 
 pub fn is_number(field: &[u8]) -> bool {
-    fast_float2::parse::<f32, _>(field).is_ok()
+    fast_float2::parse::<f64, _>(field).is_ok()
 }
 
 /// The value of a field that must be a finite number.
 #[inline]
-pub fn finite(field: &[u8]) -> Result<f32> {
-    match fast_float2::parse::<f32, _>(field) {
+pub fn finite(field: &[u8]) -> Result<f64> {
+    match fast_float2::parse::<f64, _>(field) {
         Ok(value) if value.is_finite() => Ok(value),
         _ => Err(fault(field)),
     }
@@ -22,8 +23,11 @@ pub fn fault(field: &[u8]) -> anyhow::Error {
     match (is_number(field), field.iter().any(u8::is_ascii_digit)) {
         _ if field.is_empty() => anyhow!("a value is missing"),
         _ if field.starts_with(b"\"") => anyhow!("a value is text in quotes, not a number"),
-        (true, true) => anyhow!("{} is too large for a 32-bit float", quoted(field)),
+        (true, true) => anyhow!("{} is too large for a 64-bit float", quoted(field)),
         (true, false) => anyhow!("{} is not a finite number", quoted(field)),
+        (false, _) if field.starts_with("−".as_bytes()) => {
+            anyhow!("{} has a typographic minus sign; write it as -", quoted(field))
+        }
         (false, _) => anyhow!("{} is not a number", quoted(field)),
     }
 }
@@ -31,7 +35,7 @@ pub fn fault(field: &[u8]) -> anyhow::Error {
 /// Appends the finite numbers at the start of `text`, which are set apart by white space or by
 /// `separator`. Returns what is left, from the first field that is something else.
 #[inline]
-pub fn take_all<'a>(mut text: &'a [u8], separator: u8, values: &mut Vec<f32>) -> &'a [u8] {
+pub fn take_all<'a>(mut text: &'a [u8], separator: u8, values: &mut Vec<f64>) -> &'a [u8] {
     loop {
         text = text.trim_ascii_start();
         let parsed = short_decimal(text).or_else(|| fast_float2::parse_partial(text).ok());
@@ -50,7 +54,7 @@ pub fn take_all<'a>(mut text: &'a [u8], separator: u8, values: &mut Vec<f32>) ->
 /// up to eight more. Embedding files hold little else, and a general parser spends most of its
 /// time on them in mispredicted branches, for the sign and the length. This has neither branch.
 #[inline]
-fn short_decimal(text: &[u8]) -> Option<(f32, usize)> {
+fn short_decimal(text: &[u8]) -> Option<(f64, usize)> {
     const EACH_BYTE: u64 = u64::MAX / 0xff;
     let text: &[u8; 12] = text.first_chunk()?;
     let sign = usize::from(text[0] == b'-');
@@ -67,20 +71,32 @@ fn short_decimal(text: &[u8]) -> Option<(f32, usize)> {
     let twos = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
     let eights = (fours as u32) * 10_000 + (fours >> 32) as u32;
-    // Rounding twice does no harm: a multiple of 1e-8 that is not halfway between two f32 values
-    // misses that point by 2^-25 × 1e-8 of its size or more, which f64 resolves.
-    let size = (f64::from(u32::from(unit - b'0') * 100_000_000 + eights) / 1e8) as f32;
-    Some((f32::from_bits(size.to_bits() | (sign as u32) << 31), sign + 2 + len))
+    // Both operands are exact, so the quotient is rounded correctly.
+    let size = f64::from(u32::from(unit - b'0') * 100_000_000 + eights) / 1e8;
+    Some((f64::from_bits(size.to_bits() | (sign as u64) << 63), sign + 2 + len))
+}
+
+/// Appends a vector that is stored as a string: a list, or base64 of little-endian f32 values.
+pub fn encoded(text: &str, values: &mut Vec<f64>) -> Result<()> {
+    if text.starts_with('[') {
+        return list(text.as_bytes(), values);
+    }
+    let bytes = BASE64_STANDARD.decode(text).ok().filter(|bytes| bytes.len() % 4 == 0);
+    let bytes = bytes.with_context(|| {
+        format!("{} is neither a list of numbers nor base64 of f32 values", quoted(text.as_bytes()))
+    })?;
+    values.extend(bytes.as_chunks().0.iter().map(|&value| f64::from(f32::from_le_bytes(value))));
+    Ok(())
 }
 
 /// Appends a list as JSON or NumPy prints it: `[1, 2]` or `[1 2]`.
-pub fn list(text: &[u8], values: &mut Vec<f32>) -> Result<()> {
+pub fn list(text: &[u8], values: &mut Vec<f64>) -> Result<()> {
     let [b'[', items @ .., b']'] = text else { bail!("{} is not a list of numbers", quoted(text)) };
     bare_list(items, values)
 }
 
 /// Appends a list that has no brackets.
-pub fn bare_list(items: &[u8], values: &mut Vec<f32>) -> Result<()> {
+pub fn bare_list(items: &[u8], values: &mut Vec<f64>) -> Result<()> {
     let mut rest = items;
     loop {
         rest = match take_all(rest, b',', values) {
@@ -114,7 +130,7 @@ mod tests {
             text.extend((0..random.usize(..11)).map(|_| random.u8(b'0'..=b'9')));
             text.extend((0..12).map(|_| random.u8(..)));
             if let Some((value, len)) = short_decimal(&text) {
-                let (expected, end) = fast_float2::parse_partial::<f32, _>(&text).unwrap();
+                let (expected, end) = fast_float2::parse_partial::<f64, _>(&text).unwrap();
                 assert_eq!((value.to_bits(), len), (expected.to_bits(), end), "{text:?}");
                 accepted += 1;
             }

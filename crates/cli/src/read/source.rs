@@ -1,25 +1,31 @@
-//! The bytes of a file or of standard input, unzipped, with any byte-order mark acted on.
+//! The bytes of a file or of standard input, unzipped, and for text decoded.
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Cursor, Read};
-use std::path::Path;
+use std::io::{self, Cursor, Read, Seek};
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use memmap2::Mmap;
 
+use super::shards;
 use crate::progress::{self, Bar, Watched};
+
+const FIRST_READ: usize = 32 << 10;
 
 type Stream = Box<dyn Read + Send>;
 
 pub struct Source {
-    name: String,
+    path: PathBuf,
     head: Vec<u8>,
     rest: Stream,
     /// The file, if it holds these very bytes and can be mapped.
     file: Option<File>,
+    /// The encoding that the user has stated and the text is decoded from, unless that is UTF-8.
+    encoding: Option<&'static Encoding>,
 }
 
 impl Source {
@@ -32,10 +38,10 @@ impl Source {
             let size = metadata.is_file().then_some(metadata.len());
             (Box::new(file.try_clone()?), size.map(|_| file), size)
         };
-        Self::new(super::name(path), Box::new(Watched(stream, Bar::new("reading", size))), file)
+        Self::new(path.into(), Box::new(Watched(stream, Bar::new("reading", size))), file)
     }
 
-    pub(super) fn new(name: String, mut stream: Stream, mut file: Option<File>) -> Result<Self> {
+    pub(super) fn new(path: PathBuf, mut stream: Stream, mut file: Option<File>) -> Result<Self> {
         let mut magic = Vec::new();
         stream.by_ref().take(2).read_to_end(&mut magic)?;
         let is_gzip = magic == [0x1f, 0x8b];
@@ -44,14 +50,44 @@ impl Source {
             stream = Box::new(MultiGzDecoder::new(stream));
             file = None;
         }
-        let mut rest =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
-        let head = read_head(&mut rest)?;
-        Ok(Self { name, head, rest: Box::new(rest), file })
+        let head = read_head(&mut stream)?;
+        Ok(Self { path, head, rest: stream, file, encoding: None })
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
+    /// The same file as UTF-8. A byte-order mark takes precedence over `encoding`.
+    pub fn decode(mut self, encoding: Option<&'static Encoding>) -> Result<Self> {
+        let encoding = encoding.filter(|&encoding| encoding != UTF_8);
+        if encoding.is_some() || Encoding::for_bom(&self.head).is_some() {
+            let mut rest = DecodeReaderBytesBuilder::new()
+                .encoding(encoding)
+                .bom_override(true)
+                .utf8_passthru(true)
+                .strip_bom(true)
+                .build(Cursor::new(self.head).chain(self.rest));
+            let head = read_head(&mut rest)?;
+            self = Self { path: self.path, head, rest: Box::new(rest), file: None, encoding };
+        }
+        // Text from the Web has the odd zero byte. UTF-16 and binary files have many.
+        let start = &self.head[..self.head.len().min(1024)];
+        ensure!(
+            memchr::memchr_iter(0, start).count() <= 1 + start.len() / 64,
+            "this is not a format that cosimd reads (--help lists them); if it is UTF-16 text, pass --encoding utf-16le"
+        );
+        Ok(self)
+    }
+
+    pub fn encoding(&self) -> Option<&'static Encoding> {
+        self.encoding
+    }
+
+    /// The extension of the file's name in lower case, apart from any `.gz`.
+    pub fn extension(&self) -> String {
+        shards::extension(&self.path)
+    }
+
+    /// Whether the whole file is white space.
+    pub fn is_blank(&self) -> bool {
+        self.head.len() < FIRST_READ && self.head.trim_ascii().is_empty()
     }
 
     /// The first few lines at least. The last may be cut short.
@@ -69,27 +105,38 @@ impl Source {
 
     /// A way to tell the user about this file after it has been read.
     pub fn notices(&self) -> Notices {
-        Notices(self.name.clone())
+        Notices(super::name(&self.path))
     }
 
     pub fn into_reader(self) -> impl Read + Send {
         Cursor::new(self.head).chain(self.rest)
     }
 
-    /// Maps the bytes. A stream goes through a temporary file, so that it costs no more memory.
-    pub fn into_map(mut self) -> Result<Mmap> {
-        let file = match self.file.take() {
-            Some(file) => file,
-            None => {
-                let mut file = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
-                io::copy(&mut self.into_reader(), &mut file)?;
-                file.into_inner()?
-            }
-        };
-        // SAFETY: the map is only read, and this program replaces files by renaming, never in
-        // place. Like every program that maps its input, it relies on others not to change it.
-        Ok(unsafe { Mmap::map(&file) }?)
+    /// The file itself, if it holds these very bytes.
+    pub fn file(&self) -> Option<&File> {
+        self.file.as_ref()
     }
+
+    /// The bytes as a file that is positioned at its start.
+    pub fn into_file(mut self) -> Result<File> {
+        let mut file = self.file.take().map_or_else(|| spool(self.into_reader()), Ok)?;
+        file.rewind()?;
+        Ok(file)
+    }
+}
+
+/// Copies a stream to a temporary file, so that it can be mapped and costs no more memory.
+pub fn spool(mut stream: impl Read) -> Result<File> {
+    let file = tempfile::tempfile().context("cannot make a temporary file")?;
+    let mut file = io::BufWriter::with_capacity(1 << 20, file);
+    io::copy(&mut stream, &mut file).context("cannot unpack it to a temporary file")?;
+    Ok(file.into_inner()?)
+}
+
+pub fn map(file: &File) -> Result<Mmap> {
+    // SAFETY: the map is only read, and this program replaces files by renaming, never in
+    // place. Like every program that maps its input, it relies on others not to change it.
+    unsafe { Mmap::map(file) }.context("cannot map it into memory")
 }
 
 pub struct Notices(String);
@@ -103,12 +150,11 @@ impl Notices {
 }
 
 fn read_head(stream: &mut impl Read) -> io::Result<Vec<u8>> {
-    const FIRST: usize = 32 << 10;
     const MOST: usize = 4 << 20;
     const LINES: usize = 6;
     let mut head = Vec::new();
     loop {
-        let wanted = head.len().max(FIRST);
+        let wanted = head.len().max(FIRST_READ);
         let ended = stream.take(wanted as u64).read_to_end(&mut head)? < wanted;
         if ended || head.len() >= MOST || memchr::memchr2_iter(b'\n', b'\r', &head).count() >= LINES
         {

@@ -1,10 +1,14 @@
 //! Word vectors as text: GloVe, and word2vec and fastText, which add a header.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use super::batch::Batch;
+use super::dataset::Empty;
+use super::lines::{self, Block};
 use super::source::Source;
-use super::{count, lines, number};
+use super::{Format, Options, count, number};
 use crate::vectors::Vectors;
 
 /// The first line of a word2vec file.
@@ -38,33 +42,58 @@ pub fn fields(line: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty())
 }
 
-pub fn read(source: Source, has_header: bool) -> Result<Vectors> {
-    let first = source.first_lines().next().unwrap_or_default();
+pub fn read(source: Source, format: Format, options: &Options) -> Result<Vectors> {
+    let has_header = format == Format::Word2vec;
+    let mut blocks = lines::blocks(source);
+    let is_blank = |block: &Block| block.filled_lines().next().is_none();
+    let first_block = blocks.find(|block| !block.as_ref().is_ok_and(is_blank)).context(Empty)??;
+    let (first_line, first) = first_block.filled_lines().next().context(Empty)?;
     let header = has_header.then(|| Header::parse(first).context(Header::MISSING)).transpose()?;
-    let dim = header.map_or_else(|| guess_dim(&source), |header| header.dim);
+    let dim = header.map_or_else(|| guess_dim(&first_block), |header| header.dim);
     ensure!(dim > 0, "the lines do not end in numbers; for plain text, pass --text");
     let expected = if has_header { "the header says" } else { "the first has" };
+    ensure!(
+        has_header || trailing_numbers(first) > 0,
+        "line {first_line} does not end in numbers; if it is a title or a header, pass --format csv"
+    );
 
-    let mut blocks = lines::blocks(source).peekable();
-    let first_line =
-        blocks.peek().and_then(|block| Some(block.as_ref().ok()?.filled_lines().next()?.0));
-    let batch = Batch::from_lines(blocks, |number, line, batch| {
-        if has_header && Some(number) == first_line {
+    let mut batch = Batch::new(dim);
+    batch.gather_lines([Ok(first_block)].into_iter().chain(blocks), |number, line, batch| {
+        if has_header && number == first_line {
             return Ok(());
         }
-        let start = batch.values.len();
         let mut word = line.split(u8::is_ascii_whitespace).next().unwrap_or_default();
-        let rest = number::take_all(&line[word.len()..], b' ', &mut batch.values);
-        if !rest.is_empty() || batch.values.len() - start != dim {
-            batch.values.truncate(start);
-            word = parse_with_care(line, dim, expected, &mut batch.values)?;
-        }
-        // The original word2vec cuts long words in the middle of a character.
-        batch.labels.push(&String::from_utf8_lossy(word));
+        batch.push_row(|values| {
+            let rest = number::take_all(&line[word.len()..], b' ', values);
+            if !rest.is_empty() || values.len() != dim {
+                values.clear();
+                word = parse_word_with_spaces(line, dim, expected, values)?;
+            }
+            Ok(())
+        })?;
+        // A short word that seems cut off, such as "caf\xe9", is in another encoding.
+        const SHORTEST_CUT_WORD: usize = 40;
+        batch.labels.push(&decode_word(word, word.len() >= SHORTEST_CUT_WORD, options)?);
         Ok(())
     })?;
     header.map_or(Ok(()), |header| header.check(batch.labels.len()))?;
-    batch.into_vectors(dim)
+    batch.into_vectors()
+}
+
+/// The original word2vec cuts long words in the middle of a character. Other bytes that are not
+/// UTF-8 are replaced only if the user has stated the encoding.
+pub fn decode_word<'a>(
+    word: &'a [u8],
+    may_be_cut: bool,
+    options: &Options,
+) -> Result<Cow<'a, str>> {
+    match str::from_utf8(word) {
+        Ok(word) => Ok(word.into()),
+        Err(error) if (may_be_cut && error.error_len().is_none()) || options.encoding.is_some() => {
+            Ok(String::from_utf8_lossy(word))
+        }
+        Err(_) => bail!("{}, or --encoding utf-8 to replace what is not", lines::NOT_UTF8),
+    }
 }
 
 /// How many numbers end the line. Its first field is a word even if it looks like a number.
@@ -74,20 +103,21 @@ fn trailing_numbers(line: &[u8]) -> usize {
 }
 
 /// Trusts the first line whose word has no space in it.
-fn guess_dim(source: &Source) -> usize {
+fn guess_dim(block: &Block) -> usize {
     let is_plain = |line: &&[u8]| {
         trailing_numbers(line) > 0 && trailing_numbers(line) + 1 == fields(line).count()
     };
-    source.first_lines().find(is_plain).or(source.first_lines().next()).map_or(0, trailing_numbers)
+    let lines = || block.filled_lines().map(|(_, line)| line);
+    lines().find(is_plain).or(lines().next()).map_or(0, trailing_numbers)
 }
 
 /// Reads a line whose word has spaces in it and returns the word, or says what is wrong.
 #[cold]
-fn parse_with_care<'a>(
+fn parse_word_with_spaces<'a>(
     line: &'a [u8],
     dim: usize,
     expected: &str,
-    values: &mut Vec<f32>,
+    values: &mut Vec<f64>,
 ) -> Result<&'a [u8]> {
     let numbers = trailing_numbers(line);
     if numbers != dim {
@@ -95,11 +125,10 @@ fn parse_with_care<'a>(
         bail!("the row has {}, but {expected} {dim}", count(numbers, "value"));
     }
     let mut word = line.trim_ascii();
-    let start = values.len();
     for field in fields(line).rev().take(dim) {
         values.push(number::finite(field)?);
         word = word[..word.len() - field.len()].trim_ascii_end();
     }
-    values[start..].reverse();
+    values.reverse();
     Ok(word)
 }

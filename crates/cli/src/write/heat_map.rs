@@ -1,8 +1,7 @@
 //! A matrix of cosines as a picture.
 
-use unicode_segmentation::UnicodeSegmentation;
-
 use super::svg::{Anchor, Color, FAINT_INK, INK, PAPER, Svg, text_width};
+use crate::text::shorten;
 
 /// The most rows, and the most columns. Beyond it the labels are no help, and browsers slow down.
 pub const LIMIT: usize = 250;
@@ -16,8 +15,8 @@ const LEGEND_HEIGHT: f64 = 52.0;
 pub fn draw(rows: &[String], columns: &[String], scores: &[f32]) -> String {
     let shows_scores = columns.len() <= 24 && rows.len() <= 48;
     let cell = if shows_scores { (42.0, 26.0) } else { (15.0, 15.0) };
-    let [rows, columns] =
-        [rows, columns].map(|labels| labels.iter().map(|label| shorten(label)).collect::<Vec<_>>());
+    let [rows, columns] = [rows, columns]
+        .map(|labels| labels.iter().map(|label| shorten(label).into_owned()).collect::<Vec<_>>());
     let widest =
         |labels: &[String]| labels.iter().map(|label| text_width(label)).fold(0.0, f64::max);
     let columns_fit = widest(&columns) <= cell.0 - 2.0;
@@ -78,12 +77,4 @@ fn draw_legend(svg: &mut Svg, left: f64, top: f64) {
 fn color(score: f32) -> Color {
     let end = if score < 0.0 { Color(0xb3, 0x4a, 0x06) } else { Color(0x0b, 0x45, 0x94) };
     Color(0xf7, 0xf7, 0xf7).towards(end, score.abs())
-}
-
-fn shorten(label: &str) -> String {
-    const LONGEST: usize = 40;
-    label
-        .grapheme_indices(true)
-        .nth(LONGEST)
-        .map_or_else(|| label.into(), |(end, _)| format!("{}…", &label[..end]))
 }

@@ -9,10 +9,10 @@ use std::borrow::Cow;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-pub use page::{Page, Style};
+pub use page::{Hit, Page, Style};
 pub use sink::Sink;
 
 /// Where the results go, and in what form.
@@ -22,7 +22,7 @@ pub struct Output {
     /// Write JSON Lines [default: a table on a terminal, TSV in a pipe]
     #[arg(long)]
     json: bool,
-    /// Write to this file, in the format of its extension: .tsv, .csv or .jsonl, and for a matrix .npy or .svg
+    /// Write to this file, as .tsv, .csv or .jsonl; a matrix also as .npy or .svg
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -32,26 +32,32 @@ impl Output {
         self.output.as_deref().filter(|&path| path != Path::new("-"))
     }
 
-    /// The output file's extension in lower case, unless `--json` overrides it.
+    /// The output file's extension in lower case.
     pub fn extension(&self) -> Option<String> {
-        Some(self.path()?.extension()?.to_string_lossy().to_lowercase()).filter(|_| !self.json)
+        Some(self.path()?.extension()?.to_string_lossy().to_lowercase())
     }
 
     pub fn style(&self) -> Result<Style> {
         Ok(match self.extension().as_deref() {
-            _ if self.json => Style::Json,
+            Some(
+                other @ ("npy" | "svg" | "npz" | "png" | "xlsx" | "xls" | "parquet" | "arrow"
+                | "feather" | "safetensors" | "pkl" | "gz" | "zip"),
+            ) => bail!("this result cannot be written as .{other}; use .tsv, .csv or .jsonl"),
             Some("json" | "jsonl" | "ndjson") => Style::Json,
+            _ if self.json => Style::Json,
             Some("csv") => Style::Csv,
-            Some(other @ ("npy" | "svg" | "npz" | "png" | "xlsx" | "parquet" | "gz")) => {
-                bail!("this result cannot be written as .{other}; use .tsv, .csv or .jsonl")
-            }
             _ if self.path().is_none() && io::stdout().is_terminal() => Style::Aligned,
             _ => Style::Tsv,
         })
     }
 
     /// Opens the destination, which must not be one of the inputs.
-    pub fn open<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Sink> {
+    pub fn open(&self, inputs: &[PathBuf]) -> Result<Sink> {
+        let uses = inputs.iter().filter(|&path| path == Path::new("-")).count();
+        ensure!(uses < 2, "only one of the files can be standard input");
+        if let Some(other @ ("csv" | "tsv" | "npy" | "svg")) = self.extension().as_deref() {
+            ensure!(!self.json, "--json does not apply to a .{other} file");
+        }
         self.path().map_or(Ok(Sink::Stdout), |path| Sink::create(path, inputs))
     }
 }

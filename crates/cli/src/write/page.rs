@@ -26,11 +26,27 @@ pub struct Page {
     json: Vec<u8>,
 }
 
+/// A line of output about two rows.
 #[derive(Serialize)]
-struct Hit<'a> {
-    query: Name<'a>,
-    r#match: Name<'a>,
-    score: f32,
+pub struct Hit<'a> {
+    pub query: Name<'a>,
+    pub r#match: Name<'a>,
+    pub score: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query_row: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub match_row: Option<usize>,
+}
+
+impl<'a> Hit<'a> {
+    pub fn new(query: Name<'a>, found: Name<'a>, score: f32) -> Self {
+        Self { query, r#match: found, score, query_row: None, match_row: None }
+    }
+
+    /// The same hit with the numbers of its two rows.
+    pub fn between(self, query_row: usize, match_row: usize) -> Self {
+        Self { query_row: Some(query_row), match_row: Some(match_row), ..self }
+    }
 }
 
 impl Page {
@@ -38,6 +54,8 @@ impl Page {
         let cells = csv::WriterBuilder::new()
             .flexible(true)
             .delimiter(if style == Style::Csv { b',' } else { b'\t' })
+            // This has the writer quote a cell that holds the character.
+            .comment((style == Style::Csv).then_some(b';'))
             .quote_style(if style == Style::Aligned {
                 csv::QuoteStyle::Never
             } else {
@@ -48,24 +66,36 @@ impl Page {
     }
 
     /// The first page of a list of hits. TSV has no heading, so that it can go into `sort` or `cut`.
-    pub fn with_heading(style: Style) -> Result<Self> {
+    pub fn with_heading(style: Style, has_rows: bool) -> Result<Self> {
         let mut page = Self::new(style);
         if matches!(style, Style::Aligned | Style::Csv) {
-            ["query", "match"].into_iter().try_for_each(|name| page.name(Name::Label(name)))?;
+            page.labels(["query", "match"])?;
             page.heading(Name::Label("score"))?;
+            if has_rows {
+                page.labels(["query_row", "match_row"])?;
+            }
             page.end_row()?;
         }
         Ok(page)
     }
 
-    pub fn hit(&mut self, query: Name<'_>, found: Name<'_>, score: f32) -> Result<()> {
+    pub fn hit(&mut self, hit: &Hit<'_>) -> Result<()> {
         if self.style == Style::Json {
-            return self.json(&Hit { query, r#match: found, score });
+            return self.json(hit);
         }
-        self.name(query)?;
-        self.name(found)?;
-        self.score(score)?;
+        self.name(hit.query)?;
+        self.name(hit.r#match)?;
+        self.score(hit.score)?;
+        self.counts(hit.query_row.into_iter().chain(hit.match_row))?;
         self.end_row()
+    }
+
+    pub fn labels<'a>(&mut self, labels: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        labels.into_iter().try_for_each(|label| self.name(Name::Label(label)))
+    }
+
+    pub fn counts(&mut self, counts: impl IntoIterator<Item = usize>) -> Result<()> {
+        counts.into_iter().try_for_each(|count| self.name(Name::Row(count)))
     }
 
     pub fn json(&mut self, record: &impl Serialize) -> Result<()> {
@@ -78,8 +108,12 @@ impl Page {
         match (name, self.style) {
             (Name::Row(row), _) => self.cells.write_field(itoa::Buffer::new().format(row)),
             (Name::Label(label), Style::Aligned) => self.cells.write_field(&*printable(label)),
-            (Name::Label(label), Style::Csv) => self.cells.write_field(&*inert(label)),
-            (Name::Label(label), _) => self.cells.write_field(&*inert(&printable(label))),
+            (Name::Label(label), Style::Csv) => {
+                self.cells.write_field(&*inert(label, &[';', '\t', '\n', '\r']))
+            }
+            (Name::Label(label), _) => {
+                self.cells.write_field(&*inert(&printable(label), &[';', ',']))
+            }
         }?;
         Ok(())
     }
@@ -118,11 +152,20 @@ impl Page {
     }
 }
 
-/// Puts an apostrophe before a label that a spreadsheet would run as a formula.
-fn inert(label: &str) -> Cow<'_, str> {
-    let text = label.trim_start();
-    let is_formula = text.len() > 1
-        && text.starts_with(['=', '+', '-', '@'])
-        && !text.parse().is_ok_and(f64::is_finite);
-    if is_formula { format!("'{label}").into() } else { label.into() }
+/// Puts an apostrophe before whatever a spreadsheet would run as a formula: the label, or a part
+/// of it, if the spreadsheet splits at one of the `other_separators` and so misses the quotes.
+fn inert<'a>(label: &'a str, other_separators: &[char]) -> Cow<'a, str> {
+    const STARTS: [char; 4] = ['=', '+', '-', '@'];
+    if !label.contains(STARTS) {
+        return label.into();
+    }
+    let guard = |part: &'a str| {
+        let text = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+        let is_number = text.trim_end_matches(other_separators).parse().is_ok_and(f64::is_finite);
+        // A number that starts the label can be the first operand of the whole.
+        let is_harmless =
+            is_number && (part.len() == label.len() || part.as_ptr() != label.as_ptr());
+        [if text.len() > 1 && text.starts_with(STARTS) && !is_harmless { "'" } else { "" }, part]
+    };
+    label.split_inclusive(other_separators).flat_map(guard).collect()
 }

@@ -3,16 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process;
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
+use crate::process::create_draft;
 use crate::progress;
-
-/// The drafts to remove if the user interrupts.
-static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 pub enum Sink {
     Stdout,
@@ -25,11 +21,11 @@ pub enum Sink {
 }
 
 impl Sink {
-    pub fn create<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+    pub fn create(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
         Self::try_create(path, inputs).with_context(|| format!("cannot write {}", path.display()))
     }
 
-    fn try_create<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+    fn try_create(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
         let existing = fs::metadata(path).ok();
         // These can lead to a file that the shell has opened, perhaps to add to it.
         let is_descriptor =
@@ -40,7 +36,7 @@ impl Sink {
         // Through a symbolic link, it is the target that gets replaced.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let is_output = |input: &Path| input.canonicalize().is_ok_and(|input| input == path);
-        ensure!(!inputs.into_iter().any(is_output), "it is also an input");
+        ensure!(!inputs.iter().map(PathBuf::as_path).any(is_output), "it is also an input");
         ensure!(
             existing.as_ref().is_none_or(|existing| !existing.permissions().readonly()),
             "it is read-only"
@@ -54,7 +50,7 @@ impl Sink {
         Ok(Self::Draft { draft, path })
     }
 
-    /// Writes the last bytes, and puts the file in its place.
+    /// Writes the last bytes, and gives the file its name.
     pub fn finish(mut self, last: &[u8]) -> Result<()> {
         self.write_all(last)?;
         self.flush()?;
@@ -81,18 +77,4 @@ impl Write for Sink {
     fn flush(&mut self) -> io::Result<()> {
         if let Self::Stdout = self { io::stdout().flush() } else { Ok(()) }
     }
-}
-
-/// Creates a file that is removed if the user interrupts.
-fn create_draft(path: &Path) -> io::Result<File> {
-    const INTERRUPTED: i32 = 130;
-    let lock = || DRAFTS.lock().unwrap_or_else(PoisonError::into_inner);
-    // This fails if the handler is set already, or a signal is being ignored, as under `nohup`.
-    let _ = ctrlc::try_set_handler(move || {
-        let drafts = lock();
-        drafts.iter().for_each(|draft| drop(fs::remove_file(draft)));
-        process::exit(INTERRUPTED);
-    });
-    let mut drafts = lock();
-    File::create_new(path).inspect(|_| drafts.push(path.into()))
 }

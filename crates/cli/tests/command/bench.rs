@@ -23,6 +23,11 @@ fn a_run_is_reported_drawn_and_compared() {
     assert_eq!(with("section", json!("kernel")), 8 * (1 + cosimd::Backend::available().count()));
     assert_eq!(with("section", json!("scaling")), 2 * 3);
     assert!(results.iter().all(|result| result["rate"].as_f64().unwrap() > 0.0));
+    let is_plausible = |result: &Value| {
+        result["name"] == "cosine i8"
+            || result["share_of_peak"].as_f64().is_none_or(|share| share <= 1.5)
+    };
+    assert!(results.iter().all(is_plausible));
     assert!(results.iter().any(|result| result["p99_seconds"].is_f64()));
 
     results
@@ -59,4 +64,37 @@ fn the_smallest_workload_runs_and_an_impossible_one_is_refused() {
     );
     folder.fail("bench --dim 65536 --rows 4000000000", &["not enough memory"]);
     folder.fail("bench --duration 0", &["above 0"]);
+}
+
+#[test]
+fn a_report_of_the_first_release_opens_and_its_disturbance_is_noticed() {
+    let folder = Folder::with_files();
+    let mut report: Value = serde_json::from_str(&folder.text("bench-0.1.0.json")).unwrap();
+    report["results"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|result| result["spread"] = json!(0.01));
+    let compare =
+        |report: &Value| Folder::with("r", report.to_string()).succeed("bench --compare r r").0;
+    assert!(
+        folder
+            .succeed("bench --compare bench-0.1.0.json bench-0.1.0.json")
+            .0
+            .contains("cosimd 0.1.0")
+    );
+    assert!(
+        compare(&report).contains("Disturbed\tno") && compare(&report).contains("arithmetic of")
+    );
+
+    for (field, value) in [("spread", 0.9), ("cpu_share", 0.5), ("rate", 0.01)] {
+        let mut report = report.clone();
+        let results = report["results"].as_array_mut().unwrap().iter_mut();
+        results
+            .filter(|result| result["section"] == "peak")
+            .for_each(|peak| peak[field] = json!(value));
+        let table = compare(&report);
+        assert!(table.contains("a peak could not be measured"), "{field}: {table}");
+        assert!(!table.contains("arithmetic of"), "{field}: {table}");
+    }
 }

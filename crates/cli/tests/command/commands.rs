@@ -44,10 +44,11 @@ fn words_are_looked_up_with_care() {
     folder.expect("neighbors v man woman -k 1", &[("man", "king", 0.8), ("woman", "queen", 0.8)]);
     assert_eq!(folder.hits("neighbors v - -k 1")[0].0, "-");
     assert_eq!(folder.hits("neighbors v cafe\u{301} -k 1")[0].0, "café");
-    assert_eq!(folder.hits("neighbors v 3 -k 1")[0].0, "queen");
+    assert_eq!(folder.hits("neighbors v --row 3 -k 1")[0].0, "queen");
     folder.fail("neighbors v quene", &["no \"quene\"", "spellings: queen"]);
     folder.fail("neighbors v KING", &["spellings: king"]);
-    folder.fail("neighbors v 6", &["no row 6"]);
+    folder.fail("neighbors v 3", &["no \"3\"", "--row 3"]);
+    folder.fail("neighbors v --row 6", &["no row 6"]);
     folder.fail("neighbors ids 1", &["no \"1\""]);
     folder.expect("neighbors twice a", &[("a", "b", 0.6), ("a", "a", 0.0)]);
     assert!(folder.succeed("neighbors twice a").1.contains("2 rows are called \"a\""));
@@ -82,7 +83,9 @@ fn search_and_pairs_agree_with_the_formula() {
     check("pairs rows --min-score 0.8", &rows, 300, 0.8, true);
     folder.expect("search rows many -k 0", &[]);
     folder.fail("pairs rows --min-score 80", &["from -1 to 1"]);
-    folder.and("short", "[1, 2]").fail("search rows short", &["short have 2", "rows have 8"]);
+    folder
+        .and("short", "[1, 2]")
+        .fail("search rows short", &["short: the rows have 2", "rows have 8"]);
 }
 
 #[test]
@@ -106,33 +109,6 @@ fn a_matrix_of_several_blocks_is_right_and_exactly_symmetric() {
             );
         }
     }
-}
-
-#[test]
-fn text_becomes_tf_idf_vectors() {
-    let folder = Folder::with("docs", "Red fox, red!\n\nblue FOX\nred fox red\n\n")
-        .and("queries", "a blue whale\n");
-    // Four documents: the empty one counts, and those at the end do not.
-    let idf = |documents: f32| (5.0 / (1.0 + documents)).ln() + 1.0;
-    let (red, blue) = ([2.0 * idf(2.0), idf(3.0), 0.0], [0.0, idf(3.0), idf(1.0)]);
-    let apart = cosine(&red, &blue);
-    folder.expect(
-        "pairs --text docs --min-score 0.1",
-        &[("#0", "#3", 1.0), ("#0", "#2", apart), ("#2", "#3", apart)],
-    );
-    let score = cosine(&blue, &[0.0, 0.0, 1.0]);
-    folder.expect("search --text docs queries -k 1", &[("#0", "#2", score)]);
-    folder.expect(
-        "search --text docs queries -k 1 --labels docs --query-labels queries",
-        &[("a blue whale", "blue FOX", score)],
-    );
-}
-
-#[test]
-fn text_becomes_ppmi_word_vectors() {
-    let folder = Folder::with("docs", "the Cat sleeps\nthe dog sleeps\nwe drive cars\n");
-    folder.expect("neighbors --text docs CAT -k 1 --window 1", &[("cat", "dog", 1.0)]);
-    assert_eq!(folder.hits("neighbors --text docs cat + dog -k 9").len(), 5);
 }
 
 #[test]
@@ -186,4 +162,20 @@ fn eval_averages_ties_and_counts_missing_pairs() {
     folder.fail("eval v two", &["--rating-column"]);
     assert!(folder.succeed("eval v two --rating-column 3").0.ends_with("-1.0\t-1.0\t2\t0\n"));
     folder.fail("eval v none", &["only 0 of 2"]);
+}
+
+#[test]
+fn eval_scores_analogies_by_section() {
+    // "KING" is nearer than "queen", but is one of the question's words in another case.
+    let questions =
+        ": royal\nman King woman queen\nman king woman café\n\n: none\nman king ant bee\n";
+    let folder = Folder::with("v", format!("{WORDS}KING 6 -2 10\n")).and("q", questions);
+    assert_eq!(
+        folder.succeed("eval v q").0,
+        "section\taccuracy\tcorrect\tquestions\tmissing\nroyal\t0.5\t1\t2\t0\nnone\t\t0\t0\t1\ntotal\t0.5\t1\t2\t1\n"
+    );
+    assert!(folder.succeed("eval v q --match-case").0.ends_with("total\t0.0\t0\t1\t2\n"));
+    assert!(folder.succeed("eval v q --vocabulary 4").0.ends_with("total\t1.0\t1\t1\t2\n"));
+    folder.fail("eval v q --rating-column 3", &["--rating-column"]);
+    folder.and("bad", ": a\nman king woman\n").fail("eval v bad", &["line 2", "3 words"]);
 }

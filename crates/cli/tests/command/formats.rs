@@ -1,19 +1,11 @@
-//! Every format but tables.
-
-use std::io::Write;
+//! Arrays and word vectors, and what holds for every format.
 
 use half::{bf16, f16};
 
-use crate::{Folder, floats, npy, npy_of, random_rows};
+use crate::{Folder, NUMBERS, ROWS, WORDS, floats, gzip, npy, npy_of, random_rows};
 
 /// The cosine of [1, 2, 3] and [4, 5, 6].
 const COSINE: f64 = 0.9746318;
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
 
 fn safetensors(tensors: &[(&str, &str, &[u8])]) -> Vec<u8> {
     let (mut entries, mut data) = (Vec::new(), Vec::new());
@@ -183,7 +175,7 @@ fn damaged_files_are_refused_with_the_place() {
         (b"a 1 2\n\nb 3 4 5\n", &["line 3", "3 values", "has 2"]),
         (b"a 1 2\nb 3 x\n", &["line 2", "\"x\" is not a number"]),
         (b"a 1 2\nb nan 4\n", &["line 2", "not a finite"]),
-        (b"a 1 2\nb 1e39 4\n", &["line 2", "too large"]),
+        (b"a 1 2\nb 1e309 4\n", &["line 2", "too large"]),
         (b"Some plain words\nand some more\n", &["--text"]),
         (&[b"2 2\na ", &one[..], b"b ", &one[..5]].concat(), &["ends inside row 1"]),
         (&[b"9999999999 2\na ", &one[..]].concat(), &["promises 9999999999", "has 1"]),
@@ -202,7 +194,7 @@ fn damaged_files_are_refused_with_the_place() {
             b"{\"id\": 1, \"embedding\": [1]}\n{\"id\": 2}\n",
             &["line 2", "\"embedding\" is missing"],
         ),
-        (b"[[1, 2], [3, 4]]", &["one JSON array"]),
+        (b"[[1, 2],\n[3]]", &["record 1, on line 2", "1 value"]),
     ];
     for (bytes, parts) in cases {
         Folder::with("bad", bytes)
@@ -211,4 +203,127 @@ fn damaged_files_are_refused_with_the_place() {
     let folder = Folder::with("v", "[1]\n[2]\n").and("labels", "a\nb\nc\n");
     folder.fail("neighbors v a --labels labels", &["labels: ", "3 labels for 2 rows"]);
     folder.fail("neighbors nowhere a", &["nowhere: "]);
+}
+
+#[test]
+fn float64_rows_keep_their_direction_at_any_scale() {
+    for scale in [1e-300, 1e-60, 1e-44, 1e38, 1e60, 1e300] {
+        let [x, y] = [3.0 * scale, 4.0 * scale];
+        let bytes = [x, y, y, x].map(f64::to_le_bytes).concat();
+        let files = [
+            npy("<f8", false, "2, 2", &bytes),
+            npy("<f8", true, "2, 2", &bytes),
+            format!("{x:e},{y:e}\n{y:e},{x:e}\n").into(),
+            format!("a {x:e} {y:e}\nb {y:e} {x:e}\n").into(),
+            format!("a,\"[{x:e}, {y:e}]\"\nb,\"[{y:e}, {x:e}]\"\n").into(),
+            format!("{{\"v\": [{x:e}, {y:e}]}}\n{{\"v\": [{y:e}, {x:e}]}}\n").into(),
+        ];
+        for file in files {
+            let hits = Folder::with("v", file).hits("pairs v --min-score 0");
+            assert!((hits[0].2 - 0.96).abs() < 2e-6, "{scale}: {hits:?}");
+        }
+    }
+    Folder::with("v", "a 3e60 4\nb 1 1\n").fail("matrix v --weight ppmi", &["32-bit"]);
+}
+
+#[test]
+fn npy_headers_of_python_2_are_read_and_nested_ones_refused() {
+    let values = floats(&[3.0, 4.0, 4.0, 3.0]);
+    Folder::with("v", npy("<f4", false, "2L, 2L", &values))
+        .expect("neighbors v 0", &[("#0", "#1", 0.96)]);
+    let nested = format!("{}{}", "(".repeat(25), ")".repeat(25));
+    Folder::with("v", npy("<f4", false, &nested, &values)).fail("matrix v", &["records"]);
+    Folder::with("v", npy("|O", false, "2,", &values)).fail("matrix v", &["pickled"]);
+}
+
+#[test]
+fn npz_arrays_are_chosen_by_name() {
+    let folder = Folder::with_files();
+    folder.expect_rows("numpy-compressed.npz", NUMBERS);
+    folder.expect_rows("numpy.npz --tensor twice --label-column ids", WORDS);
+    folder.expect_rows(
+        "numpy.npz --vector-column embeddings --label-column numbers",
+        ["-7", "8", "9"],
+    );
+    folder.fail("matrix numpy.npz", &["--tensor", "embeddings, twice"]);
+    folder.fail("matrix numpy.npz --tensor twice --label-column embeddings", &["3 rows"]);
+}
+
+#[test]
+fn fvecs_are_known_by_name_or_by_content() {
+    let row = |row: &[f32]| [&(row.len() as u32).to_le_bytes()[..], &floats(row)].concat();
+    let file: Vec<u8> = ROWS.iter().flat_map(|values| row(values)).collect();
+    Folder::with("v", &file).expect_rows("v", NUMBERS);
+    Folder::with("v.fvecs", &file[..40]).fail("matrix v.fvecs", &["row 2", "ends inside"]);
+    Folder::with("v.fvecs", [file, row(&[1.0])].concat())
+        .fail("matrix v.fvecs", &["row 3", "1 value"]);
+    // With 640 values a row, the file starts as a pickle does.
+    Folder::with("v.fvecs", row(&[1.0; 640])).expect("matrix v.fvecs", &[("#0", "#0", 1.0)]);
+}
+
+#[test]
+fn other_formats_are_refused_by_name() {
+    let archive = |member: &str| {
+        let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        zip.start_file(member, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.finish().unwrap().into_inner()
+    };
+    for (bytes, parts) in [
+        (include_bytes!("../files/python.pickle").to_vec(), ["pickle", "numpy.save"]),
+        (b"\x89HDF\r\n\x1a\n\0\0".to_vec(), ["HDF5", "h5py"]),
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0".to_vec(), ["fastText", ".vec"]),
+        (archive("model/data.pkl"), ["PyTorch", "safetensors"]),
+        (archive("xl/workbook.xml"), ["xlsx", "CSV"]),
+    ] {
+        Folder::with("v", &bytes).fail("matrix v", &parts);
+        Folder::with("v", &bytes).fail("matrix v --text", &parts);
+    }
+}
+
+#[test]
+fn an_option_that_does_not_apply_is_an_error() {
+    let folder = Folder::with("v.npy", npy_of(&[vec![3.0, 4.0]]))
+        .and("words", "a 3 4\n")
+        .and("t.csv", "sku,x,y\n7,4,3\n")
+        .and("lists", "[3, 4]\n");
+    for (arguments, option) in [
+        ("matrix v.npy --label-column 1", "--label-column"),
+        ("matrix v.npy --encoding latin1", "--encoding"),
+        ("matrix words --header", "--header"),
+        ("matrix words --tensor w", "--tensor"),
+        ("matrix lists --drop-column 1", "--drop-column"),
+        ("matrix lists --label-column id", "no columns"),
+        ("matrix words --text --decimal-comma", "--decimal-comma"),
+        ("matrix words --text --weight ppmi", "--weight"),
+        ("matrix words --query-format glove", "second file"),
+        ("matrix words --json -o m.csv", "--json"),
+        ("neighbors words a --window 2", "--window"),
+        ("neighbors words a --ngrams 2", "--ngrams"),
+        ("search t.csv v.npy --query-label-column sku", "--query-label-column"),
+    ] {
+        folder.fail(arguments, &[option]);
+    }
+    folder.expect("search v.npy t.csv --label-column sku", &[("7", "#0", 0.96)]);
+}
+
+#[test]
+fn a_folder_or_a_pattern_stands_for_its_files_in_natural_order() {
+    let shard = |row: usize| npy_of(&[ROWS[row].to_vec()]);
+    let folder = Folder::with("v/part-10.npy", shard(2))
+        .and("v/part-2.npy", shard(1))
+        .and("v/part-1.npy", shard(0))
+        .and("v/part-3.npy", "")
+        .and("v/_SUCCESS", "")
+        .and("v/README.md", "Vectors")
+        .and("names/9.txt", "a\nb\n")
+        .and("names/10.txt", "c\n");
+    folder.expect_rows("v", NUMBERS);
+    folder.expect_rows("v/part-*.npy --labels names", WORDS);
+    folder.fail("matrix v -o v/part-2.npy", &["also an input"]);
+    folder.fail("matrix v/*.csv", &["no file"]);
+    let folder = folder.and("v/part-4.npy", npy_of(&[vec![1.0]]));
+    folder.fail("matrix v", &["part-4.npy: ", "1 value"]);
+    let folder = folder.and("v/part-0.csv", "a,1,2,3\n");
+    folder.fail("matrix v", &["several kinds", "part-0.csv"]);
+    folder.fail("matrix v/part-[01].*", &["part-1.npy: ", "no labels"]);
 }

@@ -3,16 +3,23 @@
 mod bench;
 mod commands;
 mod formats;
+mod limits;
 mod output;
+mod records;
 mod tables;
+mod text;
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+const ROWS: [[f32; 3]; 3] = [[1.5, 2.0, -3.0], [4.0, 0.5, 6.0], [-7.0, 8.0, 0.25]];
+const WORDS: [&str; 3] = ["a", "b", "c"];
+const NUMBERS: [&str; 3] = ["#0", "#1", "#2"];
 
 /// A folder to run in.
 struct Folder(TempDir);
@@ -29,7 +36,19 @@ impl Folder {
         Self::new().and(name, bytes)
     }
 
+    /// A folder with a copy of the files that other programs wrote.
+    fn with_files() -> Self {
+        let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files");
+        let paths =
+            walkdir::WalkDir::new(&files).into_iter().map(|entry| entry.unwrap().into_path());
+        paths.filter(|path| path.is_file()).fold(Self::new(), |folder, path| {
+            folder
+                .and(path.strip_prefix(&files).unwrap().to_str().unwrap(), fs::read(&path).unwrap())
+        })
+    }
+
     fn and(self, name: &str, bytes: impl AsRef<[u8]>) -> Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), bytes).unwrap();
         self
     }
@@ -105,6 +124,20 @@ impl Folder {
             "{arguments}: {hits:?}, not {expected:?}"
         );
     }
+
+    /// Checks that the input, which is a file and options, holds `ROWS` under these names.
+    #[track_caller]
+    fn expect_rows(&self, input: &str, [a, b, c]: [&str; 3]) {
+        let score = |first: usize, second: usize| cosine(&ROWS[first], &ROWS[second]);
+        let expected = [(a, c, score(0, 2)), (a, b, score(0, 1)), (b, c, score(1, 2))];
+        self.expect(&format!("pairs {input} --min-score -1"), &expected);
+    }
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
 
 fn cosine(a: &[f32], b: &[f32]) -> f64 {

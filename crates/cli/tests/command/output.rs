@@ -63,35 +63,45 @@ fn a_failed_run_leaves_files_as_they_were() {
 
 #[cfg(unix)]
 #[test]
-fn an_interrupted_run_leaves_nothing() {
-    let folder = Folder::new();
-    // It waits for its input with the draft open.
-    let mut command = folder.command("matrix - -o m.npy");
-    // A test run in the background would hand on its ignored signals.
-    let heed_signals = || {
-        for signal in [libc::SIGINT, libc::SIGHUP] {
-            // SAFETY: the default action is always valid.
-            unsafe { libc::signal(signal, libc::SIG_DFL) };
+fn an_interrupted_run_leaves_nothing_and_dies_of_its_signal() {
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    use libc::{SIGHUP, SIGINT, SIGTERM};
+
+    for (ignored, fatal) in [(SIGHUP, SIGTERM), (SIGHUP, SIGINT), (SIGINT, SIGHUP)] {
+        let folder = Folder::new();
+        // It waits for its input with the draft open.
+        let mut command = folder.command("matrix - -o m.npy");
+        let set_signals = move || {
+            // SAFETY: both actions are always valid.
+            unsafe { [libc::signal(ignored, libc::SIG_IGN), libc::signal(fatal, libc::SIG_DFL)] };
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between a fork and an exec.
+        let mut child = unsafe { command.pre_exec(set_signals) }.spawn().unwrap();
+        let _input = child.stdin.take();
+        let files = || fs::read_dir(&folder.0).unwrap().count();
+        while files() == 0 {
+            assert!(child.try_wait().unwrap().is_none());
+            std::thread::yield_now();
         }
-        Ok(())
-    };
-    // SAFETY: `signal` may be called between a fork and an exec.
-    let mut child =
-        unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, heed_signals) }
-            .spawn()
-            .unwrap();
-    let _input = child.stdin.take();
-    let files = || fs::read_dir(&folder.0).unwrap().count();
-    while files() == 0 {
-        assert!(child.try_wait().unwrap().is_none());
-        std::thread::yield_now();
+        for signal in [ignored, fatal] {
+            // SAFETY: the call only passes numbers.
+            unsafe { libc::kill(child.id() as i32, signal) };
+        }
+        assert_eq!(child.wait().unwrap().signal(), Some(fatal));
+        assert_eq!(files(), 0);
     }
-    std::process::Command::new("sh")
-        .args(["-c", &format!("kill {}", child.id())])
-        .status()
-        .unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(130));
-    assert_eq!(files(), 0);
+}
+
+#[test]
+fn no_part_of_a_label_is_a_formula_whatever_the_separator() {
+    let folder = Folder::with("v", HOSTILE).and("labels", "x;=1+1;\ny, @z\na;-1\n");
+    folder.succeed("neighbors v --row 0 --labels labels -o hits.csv");
+    assert!(folder.text("hits.csv").starts_with("query,match,score\n\"x;'=1+1;\",\"a;-1\",1.0\n"));
+    assert!(
+        folder.succeed("neighbors v --row 1 --labels labels").0.starts_with("y,' @z\tx;'=1+1;\t")
+    );
 }
 
 #[test]

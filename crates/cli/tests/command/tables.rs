@@ -1,20 +1,12 @@
 //! Tables as people save them.
 
-use crate::{Folder, cosine, random_rows};
-
-const ROWS: [[f32; 3]; 3] = [[1.5, 2.0, -3.0], [4.0, 0.5, 6.0], [-7.0, 8.0, 0.25]];
-const WORDS: [&str; 3] = ["a", "b", "c"];
-const NUMBERS: [&str; 3] = ["#0", "#1", "#2"];
+use crate::{Folder, NUMBERS, WORDS, cosine, random_rows};
 
 #[track_caller]
-fn expect_rows(table: &str, flags: &str, [a, b, c]: [&str; 3]) {
-    let score = |first: usize, second: usize| cosine(&ROWS[first], &ROWS[second]);
-    let expected = [(a, b, score(0, 1)), (a, c, score(0, 2)), (b, c, score(1, 2))];
-    let mut sorted = expected;
-    sorted[..2].sort_by(|a, b| b.2.total_cmp(&a.2));
+fn expect_rows(table: &str, flags: &str, names: [&str; 3]) {
     for name in ["table.CSV", "table"] {
         println!("{name}: {table:?}");
-        Folder::with(name, table).expect(&format!("pairs {name} --min-score -1 {flags}"), &sorted);
+        Folder::with(name, table).expect_rows(&format!("{name} {flags}"), names);
     }
 }
 
@@ -151,9 +143,7 @@ fn whatever_is_left_out_or_guessed_gets_a_notice() {
         ("a,,\nb,1,2\nc,3,5\n", "title"),
         ("0,1,2\n1.5,2,3\n4.5,5,6\n", "--no-header"),
         ("name,x,y,note\na,1,2,p\nb,3,5,q\n", "column 4 (note)"),
-        ("name,year,e0,e1\na,1999,0.5,2\nb,1999,3,5\n", "column 2 (year)"),
         ("name,x,y,z\na,1,2,\nb,3,5,\n", "column 4 (z)"),
-        ("101,0.5,2.5\n205,1.5,0.5\n", "--label-column 1"),
     ] {
         let notices = Folder::with("t.csv", table).succeed("matrix t.csv").1;
         assert!(notices.contains(notice), "{table:?}: {notices}");
@@ -167,7 +157,7 @@ fn cells_of_several_lines_survive_the_cuts_between_blocks() {
         |at: usize| format!("\"row {at} \"\"\n{}\",{at}.5,5\" disk,1\n\n", "x\n".repeat(at % 50));
     let table: String = (0..8000).map(row).collect();
     let folder = Folder::with("t.csv", &table).and("bad.csv", format!("{table}end,1\n"));
-    let hits = folder.hits("neighbors t.csv 0 -k 9000");
+    let hits = folder.hits("neighbors t.csv --row 0 -k 9000");
     assert_eq!(hits.len(), 7999);
     assert!(hits.iter().all(|hit| hit.1.starts_with("row ")));
     folder.fail("matrix bad.csv", &[&format!("line {}: ", table.lines().count() + 1)]);
@@ -196,4 +186,95 @@ fn bad_cells_are_refused_with_the_place() {
     for (table, parts) in cases {
         Folder::with("t.csv", table).fail("matrix t.csv", parts);
     }
+}
+
+#[test]
+fn a_quote_that_encloses_no_cell_is_part_of_its_label() {
+    let table = |labels: [&str; 3], separator: &str| {
+        let rows = ["1.5,2,-3", "4,0.5,6", "-7,8,0.25"];
+        let line = |(label, row): (&str, &str)| {
+            format!("{label}{separator}{}\n", row.replace(',', separator))
+        };
+        labels.into_iter().zip(rows).map(line).collect::<String>()
+    };
+    for labels in [
+        ["\"", "b", "\"s"],
+        ["\"", "b", "\""],
+        ["\"a", "b\"", "c"],
+        ["a", "b", "\""],
+        ["\"", "7", "\"c\""],
+        ["\"\"", "\"b\"c", "c"],
+    ] {
+        expect_rows(&table(labels, "\t"), "", labels);
+        expect_rows(&table(labels, ","), "--no-quotes", labels);
+        Folder::with("t.csv", table(labels, ",")).fail("matrix t.csv", &["--no-quotes"]);
+    }
+    for separator in ["\t", ","] {
+        let quoted = table(["\"\"\"\"", "\"b\nc\"", "\"\"\"s\""], separator);
+        expect_rows(&quoted, "", ["\"", "b\nc", "\"s"]);
+    }
+    let long = "w\t0.125\t0.25\n".repeat(20_000);
+    let folder = Folder::with("late", format!("{long}\"\t1\t2\n{long}"))
+        .and("mixed", format!("\"a\"\t0.5\t1.5\n{long}\"\t1\t2\n{long}"));
+    folder.expect("neighbors late \" -k 1", &[("\"", "w", 1.0)]);
+    folder.fail("neighbors mixed w", &["line 20002", "--no-quotes"]);
+}
+
+#[test]
+fn spaces_stay_in_quotes_and_where_they_tell_labels_apart() {
+    expect_rows("\" a\",1.5,2,-3\nb,4,0.5,6\n\"c \",-7,8,0.25\n", "", [" a", "b", "c "]);
+    expect_rows(" the,1.5,2,-3\nthe,4,0.5,6\nc,-7,8,0.25\n", "", [" the", "the", "c"]);
+    expect_rows("\"a\" ,1.5,2,-3\n b,4,0.5,6\nc  ,-7,8,0.25\n", "", WORDS);
+}
+
+#[test]
+fn a_column_that_may_not_be_a_dimension_stops_the_run() {
+    for (table, column, flag) in [
+        ("name,year,a,b\nx,1999,.3,.4\ny,2004,-.4,.3\nz,2001,.1,-.3\n", "year", "--drop-column 2"),
+        ("name,a,zip,b\nx,.3,90210,.4\ny,-.4,90210,.3\n", "zip", "--drop-column 3"),
+        ("name,a,b,price\nx,.3,.4,99.95\ny,-.4,.3,250.5\n", "price", "--drop-column 4"),
+        ("name,year,tea,rum\nx,1999,300,4\ny,2004,4,300\n", "year", "--drop-column 2"),
+        ("x,1999,.3,.4\ny,2004,-.4,.3\n", "column 2", "--drop-column 2"),
+        ("101,0.5,2.5\n205,1.5,0.5\n", "column 1", "--label-column 1"),
+        ("name,tall,wide,kind\nx,.3,.4,0\ny,.4,.3,2\nz,.1,.3,0\n", "kind", "--drop-column 4"),
+        ("name,tea,rum,Total\nx,3,4,7\ny,4,1,5\n", "Total", "--drop-column 4"),
+        ("name,tea,sold,rum\nx,3,True,4\ny,4,False,1\n", "sold", "--drop-column 3"),
+        (",ant,bee,word\nx,3,4,7\ny,4,1,5\n", "word", "--all-columns"),
+        ("name,ids,x,y\nx,[5 9],.3,.4\ny,[2 3],.4,.3\n", "ids", "--drop-column 2"),
+        ("0,5,9\n1,7,2\n2,1,8\n0,3,3\n1,9,1\n2,4,7\n", "column 1", "--drop-column 1"),
+        ("1,5,9\n1,7,2\n1,1,8\n2,3,3\n2,9,1\n2,4,7\n", "column 1", "--drop-column 1"),
+        ("50,9,2\n7,20,0\n1,80,2\n3,3,1\n90,1,0\n4,7,2\n", "column 3", "--drop-column 3"),
+        ("country,1990,2000\nx,.3,.4\ny,.4,.3\n", "line 1", "--header"),
+        ("a;1.250;980\nb;730;2.100\n", "thousands", "--decimal-point"),
+    ] {
+        let folder = Folder::with("t.csv", table);
+        folder.fail("matrix t.csv", &[column, flag]);
+        folder.succeed(&format!("matrix t.csv {flag}"));
+    }
+    let one_hot = (0..8).map(|row| {
+        (0..8).map(|at| if at == 7 - row { "1" } else { "0" }).collect::<Vec<_>>().join(",") + "\n"
+    });
+    Folder::with("t.csv", one_hot.collect::<String>()).succeed("matrix t.csv");
+    Folder::with("t.csv", "a,NA,NA\nb,1,2\nc,3,5\n").fail("matrix t.csv", &["line 1", "NA"]);
+}
+
+#[test]
+fn columns_are_chosen_by_name_or_number() {
+    let table = "id,ids,v\na,[1 2],\"[1.5, 2, -3]\"\nb,[3 4],[4 0.5 6]\nc,[5 6],[-7 8 0.25]\n";
+    Folder::with("t.csv", table).fail("matrix t.csv", &["--vector-column"]);
+    expect_rows(table, "--vector-column v", WORDS);
+    let table = "id,0,1,2,3\na,1.5,2,9,-3\nb,4,0.5,9,6\nc,-7,8,9,0.25\n";
+    Folder::with("t.csv", table).fail("matrix t.csv --drop-column 2", &["name:2 or number:2"]);
+    expect_rows(table, "--drop-column name:2", WORDS);
+    expect_rows(table, "--drop-column number:4", WORDS);
+}
+
+#[test]
+fn two_tables_must_have_their_columns_in_the_same_order() {
+    let folder = Folder::with("a.csv", "tea,rum\n3,4\n")
+        .and("b.csv", "rum,tea\n3,4\n")
+        .and("c.csv", "TEA,RUM\n4,3\n");
+    folder.fail("search a.csv b.csv", &["b.csv: ", "another order", "\"rum\""]);
+    folder.fail("matrix [ab].csv", &["b.csv: ", "another order"]);
+    folder.expect("search a.csv c.csv", &[("#0", "#0", 0.96)]);
 }

@@ -1,30 +1,13 @@
 //! What each column of a table is for.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::sheet::{Row, is_list, is_number, whole};
-use super::{TableOptions, ids};
+use super::cell::{is_boolean, is_gap, is_list, is_number, whole};
+use super::sheet::Row;
+use super::suspects;
+use crate::read::fields::{self, is_id_name, is_label_name, is_unnamed, is_vector_name};
 use crate::read::source::Notices;
-
-/// Names for a column or key that identifies its row, the best first.
-pub const LABEL_NAMES: [&str; 11] =
-    ["id", "_id", "word", "token", "term", "name", "key", "label", "title", "text", "index"];
-
-pub fn is_label_name(name: &str) -> bool {
-    let stem = name.strip_suffix("Id").or(name.strip_suffix("ID"));
-    let name = name.to_lowercase();
-    LABEL_NAMES.contains(&name.as_str())
-        || stem.is_some_and(|stem| stem.ends_with(char::is_lowercase))
-        || ["_id", " id", "-id"].iter().any(|end| name.ends_with(end))
-}
-
-/// pandas saves its index without a name, and reads it back as "Unnamed: 0".
-fn is_unnamed(name: &str) -> bool {
-    name.is_empty() || name.starts_with("Unnamed: ")
-}
-
-/// What people and programs write for a missing value.
-const GAPS: [&str; 5] = ["na", "n/a", "#n/a", "null", "none"];
+use crate::read::{Options, count, quoted, some_of};
 
 /// What most of a column's cells hold.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +30,8 @@ pub struct Roles {
     pub values: Vec<usize>,
     /// Whether `values` is one column, with a whole vector in each cell.
     pub is_list: bool,
+    /// The columns that are left out only because the first rows have nothing in them.
+    pub empty: Vec<usize>,
 }
 
 impl Columns<'_> {
@@ -66,23 +51,46 @@ impl Columns<'_> {
         }
     }
 
+    /// How an option would name the column.
+    pub fn address(&self, column: usize) -> String {
+        let number = (column + 1).to_string();
+        if self.find(&number).is_ok() { number } else { format!("number:{number}") }
+    }
+
     /// The column with this name, or with this number from 1.
     pub fn find(&self, wanted: &str) -> Result<usize> {
-        let named = |equal: fn(&str, &str) -> bool| {
-            (0..self.width())
-                .find(|&column| self.name(column).is_some_and(|name| equal(name, wanted)))
+        let names = (0..self.width()).map(|column| self.name(column).unwrap_or_default());
+        fields::find(&names.collect::<Vec<_>>(), wanted)
+    }
+
+    pub fn check_width(&self, row: &Row) -> Result<()> {
+        let width = self.width();
+        if (row.width()..=row.len()).contains(&width) {
+            return Ok(());
+        }
+        let model = if self.names.is_some() {
+            "the header".into()
+        } else {
+            format!("line {}", self.rows[0].line)
         };
-        let numbered =
-            wanted.parse::<usize>().ok().filter(|number| (1..=self.width()).contains(number));
-        (numbered.map(|number| number - 1))
-            .or_else(|| named(|a, b| a == b))
-            .or_else(|| named(str::eq_ignore_ascii_case))
-            .with_context(|| {
-                format!(
-                    "there is no column \"{wanted}\"; give a name, or a number from 1 to {}",
-                    self.width()
-                )
-            })
+        let hint = if row.bytes().contains(&b'\n') {
+            "; is a quote left open?"
+        } else if row.width() > width && row.cells().any(|cell| cell.starts_with(b"[")) {
+            "; a list in a cell needs quotes around it"
+        } else if row.width() == 1 && row.cell(0).iter().any(|byte| b",;\t".contains(byte)) {
+            "; does it have another separator?"
+        } else if row.width() > width {
+            "; a label or number that holds the separator needs quotes around it"
+        } else if !row.cells().any(is_number) {
+            "; remove notes from among the rows"
+        } else {
+            ""
+        };
+        let (cells, first) = (count(row.width(), "cell"), quoted(row.cell(0)));
+        bail!(
+            "line {}: the row that starts {first} has {cells}, but {model} has {width}{hint}",
+            row.line
+        );
     }
 
     pub fn cells(&self, column: usize) -> impl Iterator<Item = &[u8]> {
@@ -95,10 +103,10 @@ impl Columns<'_> {
         let (filled, numbers) = (count(|_| true), count(is_number));
         let most = |count: usize| count * 2 > filled;
         let is_word = |cell: &[u8]| {
-            let is_gap = GAPS.iter().any(|gap| cell.eq_ignore_ascii_case(gap.as_bytes()));
-            !is_gap
+            let has_letters = || String::from_utf8_lossy(cell).contains(char::is_alphabetic);
+            !is_gap(cell)
                 && !is_number(cell)
-                && String::from_utf8_lossy(cell).contains(char::is_alphabetic)
+                && (has_letters() || !cell.iter().any(u8::is_ascii_digit))
         };
         // Some labels look like numbers, but nameless labels do not stand among the values.
         let may_mix = self.names.is_some() || column == 0 || column + 1 == self.width();
@@ -132,16 +140,21 @@ impl Columns<'_> {
             && (column == 0 || numbers.binary_search(&column).map_or(true, is_ids))
     }
 
-    pub fn roles(&self, options: &TableOptions, notices: &Notices) -> Result<Roles> {
+    pub fn roles(&self, options: &Options, notices: &Notices) -> Result<Roles> {
         let dropped: Vec<_> =
             options.drop_column.iter().map(|name| self.find(name)).collect::<Result<_>>()?;
-        let stated = options.label_column.as_deref().map(|name| self.find(name)).transpose()?;
-        let content: Vec<_> = (0..self.width()).map(|column| self.content(column)).collect();
+        let stated = options.stated_label(|name| self.find(name))?;
+        let vector = options.vector_column.as_deref().map(|name| self.find(name)).transpose()?;
+        let content: Vec<_> = (0..self.width())
+            .map(
+                |column| if Some(column) == vector { Content::Lists } else { self.content(column) },
+            )
+            .collect();
         let kept = || (0..self.width()).filter(|column| !dropped.contains(column));
         let holding = |wanted: Content| {
             kept().filter(|&column| content[column] == wanted).collect::<Vec<_>>()
         };
-        let numbers = holding(Content::Numbers);
+        let (numbers, texts) = (holding(Content::Numbers), holding(Content::Text));
         let marked = |mark| {
             let is_filled =
                 |column: usize| matches!(content[column], Content::Numbers | Content::Text);
@@ -150,26 +163,21 @@ impl Columns<'_> {
             kept().filter(is_marked).filter(|_| !options.all_columns).collect::<Vec<_>>()
         };
         let (named, indexes) = (marked(is_label_name), marked(is_unnamed));
-        let guessed =
-            [&named, &holding(Content::Text), &indexes].into_iter().flatten().next().copied();
-        let label = stated.or(guessed);
+        let label = stated.or([&named, &texts, &indexes].into_iter().flatten().next().copied());
         let is_id = |column: &usize| {
             Some(*column) == label || named.contains(column) || indexes.contains(column)
         };
-
-        let lists = holding(Content::Lists);
-        ensure!(
-            lists.len() < 2,
-            "{} and {} both hold vectors; leave one out with --drop-column",
-            self.describe(lists[0]),
-            self.describe(lists[1])
-        );
-        if !lists.is_empty() {
-            return Ok(Roles { label, values: lists, is_list: true });
-        }
         let numbers: Vec<_> = numbers.iter().copied().filter(|column| !is_id(column)).collect();
+
+        let mut lists = holding(Content::Lists);
+        lists.retain(|&column| Some(column) != stated);
+        if let Some(list) =
+            vector.map_or_else(|| self.only_list(&lists, &numbers), |list| Ok(Some(list)))?
+        {
+            return Ok(Roles { label, values: vec![list], is_list: true, empty: Vec::new() });
+        }
         let (Some(&first), Some(&last)) = (numbers.first(), numbers.last()) else {
-            bail!("the table has no column of numbers; for plain text, pass --text");
+            bail!("the table has no column of numbers; for text, pass --text or --text-column");
         };
         // An empty column among the numbers is missing values, which reading reports.
         let is_value = |&column: &usize| {
@@ -177,6 +185,14 @@ impl Columns<'_> {
                 || (content[column] == Content::Nothing && (first..last).contains(&column))
         };
         let values: Vec<_> = kept().filter(is_value).collect();
+        let unstated = |columns: &[usize]| -> Vec<_> {
+            columns.iter().copied().filter(|&column| Some(column) != stated).collect()
+        };
+        self.check_texts(&unstated(&texts), &values)?;
+        self.check_named(&unstated(&named), &values)?;
+        if !options.all_columns {
+            suspects::check(self, &values, label)?;
+        }
 
         let is_padding = |column: usize| {
             content[column] == Content::Nothing && self.name(column).is_none_or(is_unnamed)
@@ -188,16 +204,69 @@ impl Columns<'_> {
         if !left_out.is_empty() {
             notices.tell(format_args!("left out of the vectors: {}", self.describe_all(&left_out)));
         }
-        if !options.all_columns {
-            ids::check(self, &values, label, notices)?;
+        let empty =
+            holding(Content::Nothing).into_iter().filter(|column| !is_used(column)).collect();
+        Ok(Roles { label, values, is_list: false, empty })
+    }
+
+    /// The one column of `lists`, unless it or the `numbers` could each be the vectors.
+    fn only_list(&self, lists: &[usize], numbers: &[usize]) -> Result<Option<usize>> {
+        let Some(&list) = lists.first() else { return Ok(None) };
+        ensure!(
+            lists.len() == 1,
+            "{} all hold lists; choose with --vector-column or --drop-column",
+            self.describe_all(lists)
+        );
+        let has_fractions = self.cells(list).any(|cell| cell.contains(&b'.'));
+        ensure!(
+            numbers.len() < 2 || has_fractions || self.name(list).is_some_and(is_vector_name),
+            "the vectors could be the lists of {}, or the other columns; pass --vector-column {1} or --drop-column {1}",
+            self.describe(list),
+            self.address(list)
+        );
+        Ok(Some(list))
+    }
+
+    /// Stops at a column of text that may be a dimension.
+    fn check_texts(&self, texts: &[usize], values: &[usize]) -> Result<()> {
+        let is_series = suspects::outside_series(self, values).is_some();
+        let stem = |column: usize| self.name(column).map(suspects::stem);
+        for &column in texts.iter().filter(|&&column| !self.name(column).is_some_and(is_label_name))
+        {
+            let is_between = (values[0]..values[values.len() - 1]).contains(&column);
+            let may_be_values = if is_series {
+                stem(column) == stem(values[values.len() / 2]) && column > 0
+            } else {
+                self.cells(column).all(is_boolean)
+                    || (is_between && self.cells(column).any(is_number))
+            };
+            ensure!(
+                !may_be_values,
+                "{} may belong to the vectors, but holds text; make it numbers, or pass --label-column {1} or --drop-column {1}",
+                self.describe(column),
+                self.address(column)
+            );
         }
-        Ok(Roles { label, values, is_list: false })
+        Ok(())
+    }
+
+    /// Stops at a column that is called "name" or the like, and may be that word's counts.
+    fn check_named(&self, named: &[usize], values: &[usize]) -> Result<()> {
+        let is_whole = |&column: &usize| self.cells(column).all(|cell| whole(cell).is_some());
+        let is_word = |&&column: &&usize| {
+            column > 0 && is_whole(&column) && !self.name(column).is_some_and(is_id_name)
+        };
+        let Some(&column) = named.iter().find(is_word) else { return Ok(()) };
+        ensure!(
+            !values.iter().all(is_whole) || suspects::outside_series(self, values).is_some(),
+            "{} could hold labels or counts; pass --label-column {1}, --drop-column {1} or --all-columns",
+            self.describe(column),
+            self.address(column)
+        );
+        Ok(())
     }
 
     pub fn describe_all(&self, columns: &[usize]) -> String {
-        const SHOWN: usize = 5;
-        let shown: Vec<_> =
-            columns.iter().take(SHOWN).map(|&column| self.describe(column)).collect();
-        shown.join(", ") + if columns.len() > SHOWN { ", …" } else { "" }
+        some_of(columns.iter().map(|&column| self.describe(column)))
     }
 }

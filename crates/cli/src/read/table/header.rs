@@ -2,8 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::columns::is_label_name;
-use super::sheet::{Row, counts_up, in_brackets, integer, is_list, is_number, value, whole};
+use super::cell::{
+    counts_up, in_brackets, integer, is_gap, is_list, is_number, is_year, lenient_value, whole,
+};
+use super::sheet::Row;
+use crate::read::fields::is_label_name;
 use crate::read::source::Notices;
 
 /// Removes the titles and the header from the first rows of a table, and returns the columns'
@@ -19,7 +22,12 @@ pub fn take(
         let is_short_list = |items: &[u8]| has_lists && (items.is_empty() || is_number(items));
         is_number(cell) || is_list(cell) || in_brackets(cell).is_some_and(is_short_list)
     };
-    let counts: Vec<_> = rows.iter().map(|row| row.cells().filter(is_data).count()).collect();
+    // A row of missing values is data, and reading it is an error.
+    let count = |row: &Row| match row.width() {
+        width @ 2.. if row.cells().skip(1).all(is_gap) => width - 1,
+        _ => row.cells().filter(is_data).count(),
+    };
+    let counts: Vec<_> = rows.iter().map(count).collect();
     let mut sorted: Vec<_> = counts.iter().copied().filter(|&count| count > 0).collect();
     sorted.sort_unstable();
     ensure!(!sorted.is_empty(), "the table has no rows of numbers; for plain text, pass --text");
@@ -50,6 +58,11 @@ pub fn take(
         return Ok(None);
     }
 
+    take_names(rows, notices).map(Some)
+}
+
+/// Removes the header, which is the first of the rows, and returns the columns' names.
+pub fn take_names(rows: &mut Vec<Row>, notices: &Notices) -> Result<Vec<String>> {
     let header = rows.remove(0);
     ensure!(!rows.is_empty(), "the table has no rows below its header");
     let mut names: Vec<_> = header
@@ -71,7 +84,7 @@ pub fn take(
     }
     rows.retain(|row| !is_repeat(row, &names, notices));
     ensure!(!rows.is_empty(), "the table has no rows below its header");
-    Ok(Some(names))
+    Ok(names)
 }
 
 /// Whether the row is the header again, as when files were joined.
@@ -108,7 +121,7 @@ fn is_numeric_header(first: &Row, others: &[Row], notices: &Notices) -> Result<b
         return Ok(true);
     }
 
-    let rises = |numbers: &[f32]| numbers.len() >= 2 && numbers.is_sorted_by(|a, b| a < b);
+    let rises = |numbers: &[f64]| numbers.len() >= 2 && numbers.is_sorted_by(|a, b| a < b);
     let heads_ids = !is_number(first.cell(0)) && others.iter().all(|row| is_number(row.cell(0)));
     let alone_is_whole = names.len() >= 3
         && integers(first).is_some()
@@ -127,28 +140,32 @@ fn is_numeric_header(first: &Row, others: &[Row], notices: &Notices) -> Result<b
         && rises(&names)
         && others.iter().filter(|row| rises(&numbers(row))).count() * 2 < others.len();
     let is_above_all = || {
-        others.len() >= 2 && others.iter().flat_map(numbers).all(|number| number.abs() < names[0])
+        const LARGEST_NAME: f64 = 1e9;
+        others.len() >= 2
+            && names[0] < LARGEST_NAME
+            && others.iter().flat_map(numbers).all(|number| number.abs() < names[0])
     };
     let is_distinct = || {
         let mut sorted = names.clone();
-        sorted.sort_by(f32::total_cmp);
+        sorted.sort_by(f64::total_cmp);
         rises(&sorted)
     };
+    let is_years = |numbers: &[f64]| numbers.len() >= 2 && numbers.iter().copied().all(is_year);
+    let is_numbering = start.is_some() || (names.len() >= SEVERAL && integers(first).is_some());
     if start == Some(0)
+        || has_name
+        || (is_years(&names) && !is_years(&numbers(second)))
         || (alone_is_whole && (rises(&names) || (others.len() >= SEVERAL && is_distinct())))
         || (alone_rises && (names.len() >= MANY || is_above_all()))
+        || (alone_rises && is_numbering && others.len() > SEVERAL)
     {
         bail!("the numbers of line {line} could be a header or data; pass --header or --no-header");
-    }
-    if has_name || (alone_rises && (names.len() >= SEVERAL || start.is_some())) {
-        notices
-            .tell(format_args!("line {line} is taken as data; if it is a header, pass --header"));
     }
     Ok(false)
 }
 
-fn numbers(row: &Row) -> Vec<f32> {
-    row.cells().filter_map(|cell| value(cell, cell.contains(&b',')).ok()).collect()
+fn numbers(row: &Row) -> Vec<f64> {
+    row.cells().filter_map(lenient_value).collect()
 }
 
 /// The row's numbers, if all are written as integers.

@@ -3,144 +3,152 @@
 //! The first rows decide the layout. Where they leave a doubt that changes the result, reading
 //! stops, and names the flag that settles it.
 
+mod cell;
 mod columns;
 mod header;
-mod ids;
+mod quotes;
 mod sheet;
+mod suspects;
+mod text;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
+use foldhash::HashSet;
 
-pub use columns::{Columns, Content, LABEL_NAMES, is_label_name};
+pub use cell::value;
+pub use columns::{Columns, Content};
 pub use header::take as take_header;
-pub use sheet::{Row, Sheet, guess_separator, value};
+pub use sheet::{Row, Sheet, guess_separator};
+pub use text::text;
 
 use super::batch::Batch;
-use super::lines;
 use super::source::{Notices, Source};
-use super::{count, number, quoted};
+use super::{Format, Options, lines, number};
+use crate::labels::Labels;
 use crate::vectors::Vectors;
 use columns::Roles;
-
-#[derive(Args, Default)]
-#[command(next_help_heading = "Tables (CSV and TSV)")]
-pub struct TableOptions {
-    /// The first row names the columns
-    #[arg(long)]
-    header: bool,
-    /// The first row is data
-    #[arg(long, conflicts_with = "header")]
-    no_header: bool,
-    /// The column of labels, by name or by number from 1
-    #[arg(long, value_name = "COLUMN")]
-    label_column: Option<String>,
-    /// Every other column of numbers holds values, even if it looks like ids
-    #[arg(long)]
-    all_columns: bool,
-    /// Leave this column out; can be repeated
-    #[arg(long, value_name = "COLUMN")]
-    drop_column: Vec<String>,
-    /// Numbers are written like 0,5
-    #[arg(long)]
-    decimal_comma: bool,
-}
+use quotes::Rows;
 
 struct Layout<'a> {
-    columns: Columns<'a>,
+    columns: &'a Columns<'a>,
     roles: Roles,
     decimal_comma: bool,
 }
 
-pub fn read(source: Source, separator: Option<u8>, options: &TableOptions) -> Result<Vectors> {
+pub fn vectors(source: Source, format: Format, options: &Options) -> Result<Vectors> {
     let notices = source.notices();
-    let (sheet, mut blocks) = Sheet::open(source, separator);
-    let sample_size = |bytes| if bytes < 1 << 20 { 20 } else { 6 };
-    let (mut sample, mut bytes) = (Vec::new(), 0);
-    while sample.len() < sample_size(bytes)
-        && let Some(block) = blocks.next().transpose()?
-    {
-        sheet.append_rows(&block, &mut sample)?;
-        bytes += block.bytes.len();
-    }
-    let stated = (options.header || options.no_header).then_some(options.header);
-    let names = header::take(&mut sample, stated, &notices)?;
+    let separator = if format == Format::Tsv { b'\t' } else { guess_separator(source.head()) };
+    let sheet = Sheet { separator };
+    let mut blocks = sheet.blocks(source, options.no_quotes);
+    let mut sample = sample(sheet, &mut blocks)?;
+    let names = match &options.vector_column {
+        Some(column) if text::names_a_column(&sample, column) => {
+            text::take_header(&mut sample, column, options, &notices)
+        }
+        _ => header::take(&mut sample, options.stated_header(), &notices),
+    }?;
     let columns = Columns { rows: &sample, names };
     // A ragged row would mislead the guesses below.
     sample.iter().try_for_each(|row| columns.check_width(row))?;
     let roles = columns.roles(options, &notices)?;
-    let cells = || roles.values.iter().flat_map(|&column| columns.cells(column));
-    let decimal_comma =
-        options.decimal_comma || (!roles.is_list && sheet.has_decimal_commas(cells())?);
-    let layout = Layout { columns, roles, decimal_comma };
-    let dim = layout.parse(&sample[0], &mut Batch::default())?;
+    ensure!(
+        !(roles.is_list && options.decimal_comma),
+        "--decimal-comma does not apply to a column of lists"
+    );
+    let cells: Vec<_> = roles.values.iter().flat_map(|&column| columns.cells(column)).collect();
+    let decimal_comma = !roles.is_list && sheet.has_decimal_commas(&cells, options)?;
+    let layout = Layout { columns: &columns, roles, decimal_comma };
 
-    let parse = |row: &Row, batch: &mut Batch| {
-        let len = layout.parse(row, batch)?;
-        ensure!(
-            len == dim,
-            "line {}: the row has {}, but the first has {dim}",
-            row.line,
-            count(len, "value")
-        );
-        Ok(())
-    };
-    let mut batch = Batch::default();
-    sample.iter().try_for_each(|row| parse(row, &mut batch))?;
-    let names = layout.columns.names.as_deref();
-    let is_header = |row: &Row| names.is_some_and(|names| header::is_repeat(row, names, &notices));
-    batch.gather(blocks, |block, batch| {
-        sheet.for_each_row(&block, |row| if is_header(row) { Ok(()) } else { parse(row, batch) })
-    })?;
-    drop_totals(&mut batch, dim, &notices);
-    batch.into_vectors(dim)
+    let parse = |row: &Row, batch: &mut Batch| layout.parse(row, batch);
+    let mut batch = parse_rows(sheet, &columns, blocks, &notices, parse)?;
+    drop_totals(&mut batch, &notices);
+    if !layout.roles.is_list {
+        let names = layout.roles.values.iter().filter_map(|&column| columns.name(column));
+        batch.columns = names.map(String::from).collect();
+    }
+    batch.into_vectors()
 }
 
-impl Columns<'_> {
-    pub fn check_width(&self, row: &Row) -> Result<()> {
-        let width = self.width();
-        if (row.width()..=row.len()).contains(&width) {
-            return Ok(());
-        }
-        let model = if self.names.is_some() {
-            "the header".into()
-        } else {
-            format!("line {}", self.rows[0].line)
-        };
-        let hint = if row.bytes().contains(&b'\n') { "; is a quote left open?" } else { "" };
-        let (cells, first) = (count(row.width(), "cell"), quoted(row.cell(0)));
-        bail!(
-            "line {}: the row that starts {first} has {cells}, but {model} has {width}{hint}",
-            row.line
-        );
+/// The rows of the first blocks, enough to judge the columns by.
+fn sample(sheet: Sheet, blocks: &mut impl Iterator<Item = Result<Rows>>) -> Result<Vec<Row>> {
+    let enough = |bytes| if bytes < 1 << 20 { 20 } else { 6 };
+    let (mut sample, mut bytes) = (Vec::new(), 0);
+    while sample.len() < enough(bytes)
+        && let Some(rows) = blocks.next().transpose()?
+    {
+        sheet.append_rows(&rows, &mut sample)?;
+        bytes += rows.block.bytes.len();
+    }
+    Ok(sample)
+}
+
+/// Parses the sample in `columns`, and then the remaining blocks.
+fn parse_rows(
+    sheet: Sheet,
+    columns: &Columns<'_>,
+    blocks: impl Iterator<Item = Result<Rows>> + Send,
+    notices: &Notices,
+    parse: impl Fn(&Row, &mut Batch) -> Result<()> + Sync,
+) -> Result<Batch> {
+    let parse =
+        |row: &Row, batch: &mut Batch| columns.check_width(row).and_then(|()| parse(row, batch));
+    let mut batch = Batch::default();
+    columns.rows.iter().try_for_each(|row| parse(row, &mut batch))?;
+    let names = columns.names.as_deref();
+    let is_header = |row: &Row| names.is_some_and(|names| header::is_repeat(row, names, notices));
+    batch.gather(blocks, |rows, batch| {
+        sheet.for_each_row(&rows, |row| if is_header(row) { Ok(()) } else { parse(row, batch) })
+    })?;
+    if !batch.has_quoted_spaces {
+        trim_padding(&mut batch.labels);
+    }
+    Ok(batch)
+}
+
+fn push_label(row: &Row, column: Option<usize>, batch: &mut Batch) -> Result<()> {
+    if let Some((label, is_quoted)) = column.map(|column| row.untrimmed(column)) {
+        batch.labels.push(lines::text(label).with_context(|| format!("line {}", row.line))?);
+        batch.has_quoted_spaces |= is_quoted;
+    }
+    Ok(())
+}
+
+/// Removes the spaces around the labels, unless they tell two labels apart, as in a vocabulary.
+fn trim_padding(labels: &mut Labels) {
+    let trimmed = || labels.iter().map(str::trim_ascii);
+    if trimmed().zip(labels.iter()).any(|(trimmed, label)| trimmed.len() < label.len())
+        && HashSet::from_iter(trimmed()).len() == HashSet::from_iter(labels.iter()).len()
+    {
+        *labels = trimmed().collect();
     }
 }
 
 impl Layout<'_> {
-    /// Adds a row to the batch, and returns its length.
-    fn parse(&self, row: &Row, batch: &mut Batch) -> Result<usize> {
-        self.columns.check_width(row)?;
-        let start = batch.values.len();
-        for &column in &self.roles.values {
-            let cell = row.cell(column);
-            let parsed = match self.roles.is_list {
-                true => sheet::list(cell, &mut batch.values),
-                false => value(cell, self.decimal_comma).map(|value| batch.values.push(value)),
-            };
-            if let Err(fault) = parsed {
-                bail!(
-                    "line {}, {}: {fault}{}",
-                    row.line,
-                    self.columns.describe(column),
-                    self.hint(row, column)
-                );
-            }
+    fn parse(&self, row: &Row, batch: &mut Batch) -> Result<()> {
+        let mut failed = None;
+        let pushed = batch.push_row(|values| {
+            self.roles.values.iter().try_for_each(|&column| {
+                let parsed = match row.cell(column) {
+                    cell if self.roles.is_list => cell::list(cell, values),
+                    cell => value(cell, self.decimal_comma).map(|value| values.push(value)),
+                };
+                parsed.inspect_err(|_| failed = Some(column))
+            })
+        });
+        if let (Err(fault), Some(column)) = (&pushed, failed) {
+            let (name, hint) = (self.columns.describe(column), self.hint(row, column));
+            bail!("line {}, {name}: {fault}{hint}", row.line);
         }
-        if let Some(column) = self.roles.label {
-            batch
-                .labels
-                .push(lines::text(row.cell(column)).with_context(|| format!("line {}", row.line))?);
+        pushed.with_context(|| format!("line {}", row.line))?;
+        for &column in &self.roles.empty {
+            ensure!(
+                !cell::is_number(row.cell(column)),
+                "line {}: {} has a number here, but is empty in the first rows; fill it, or pass --drop-column {}",
+                row.line,
+                self.columns.describe(column),
+                self.columns.address(column)
+            );
         }
-        Ok(batch.values.len() - start)
+        push_label(row, self.roles.label, batch)
     }
 
     /// The flag that would explain a word among the numbers.
@@ -149,11 +157,15 @@ impl Layout<'_> {
         let could_be_header = self.columns.names.is_none() && row.line == self.columns.rows[0].line;
         if could_be_header && column == 0 && !number::is_number(cell) {
             "; if the line is a header, pass --header, and if the column holds labels, --label-column 1"
-        } else if cell.is_empty() || number::is_number(cell) {
+        } else if !(row.cells().any(cell::is_number) || self.roles.is_list || could_be_header) {
+            "; the line has no numbers, so remove it if it is a note or a second header"
+        } else if cell.is_empty() || number::is_number(cell) || cell::is_gap(cell) {
             ""
+        } else if cell.starts_with(b"#") && cell.ends_with(b"!") {
+            "; a formula failed in the spreadsheet"
         } else if self.roles.is_list && cell.windows(3).any(|dots| dots == b"...") {
             "; NumPy shortened the array as it was saved, so save its `tolist()`"
-        } else if value(cell, true).is_ok() {
+        } else if cell::value(cell, true).is_ok() {
             "; for decimal commas, pass --decimal-comma"
         } else if cell.last().is_some_and(u8::is_ascii_digit) && cell.contains(&b',') {
             "; save the numbers without thousands separators"
@@ -161,28 +173,26 @@ impl Layout<'_> {
             "; if the line is a header, pass --header"
         } else if column == 0 {
             "; if the column holds labels, pass --label-column 1"
+        } else if self.columns.cells(column).filter(|cell| !cell::is_number(cell)).count() > 1 {
+            "; if the column is not part of the vectors, pass --drop-column"
         } else {
             ""
         }
     }
 }
 
-/// Removes a last row that is called "Total" and is the sum of the others.
-fn drop_totals(batch: &mut Batch, dim: usize, notices: &Notices) {
-    let is_total = |label: &str| {
-        ["total", "totals", "sum", "grand total"]
-            .contains(&label.trim_end_matches(':').to_lowercase().as_str())
-    };
-    let rows = batch.labels.len();
-    if rows < 3 || !is_total(batch.labels.get(rows - 1)) {
+/// Removes a last row that is called "Total" or the like, and is the sum of the others.
+fn drop_totals(batch: &mut Batch, notices: &Notices) {
+    let (rows, dim) = (batch.labels.len(), batch.dim);
+    if rows < 3 || !suspects::is_total_name(batch.labels.get(rows - 1)) {
         return;
     }
     let (others, last) = batch.values.split_at((rows - 1) * dim);
     let is_sum = |(column, &total): (usize, &f32)| {
-        let values = || others[column..].iter().step_by(dim).map(|&value| f64::from(value));
-        // The cells may have been rounded for display after they were added up.
-        (values().sum::<f64>() - f64::from(total)).abs()
-            <= 1e-3 * values().map(f64::abs).sum::<f64>()
+        suspects::is_sum(
+            total.into(),
+            others[column..].iter().step_by(dim).map(|&value| value.into()),
+        )
     };
     if last.iter().enumerate().all(is_sum) {
         notices.tell("the last row holds the totals of the others, and is left out");

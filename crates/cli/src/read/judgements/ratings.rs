@@ -1,16 +1,15 @@
 //! Pairs of words with a rating of their similarity, such as SimLex-999 and WordSim-353.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashSet;
 
-use super::lines;
-use super::source::Source;
-use super::table::{self, Columns, Content, Row, Sheet};
+use crate::read::source::Source;
+use crate::read::table::{self, Columns, Content, Row, Sheet};
+use crate::read::{Options, lines};
 
 pub struct Rating {
     pub words: [String; 2],
-    pub score: f32,
+    pub score: f64,
 }
 
 /// Columns by their names in lower case, without spaces and punctuation.
@@ -18,14 +17,11 @@ const WORD_NAMES: [&str; 2] = ["word1", "word2"];
 const RATING_NAMES: [&str; 7] =
     ["simlex999", "humanmean", "similarity", "rating", "score", "sim", "mean"];
 
-pub fn ratings(path: &Path, rating_column: Option<&str>) -> Result<Vec<Rating>> {
-    super::with_source(path, |source| parse(source, rating_column))
-}
-
-pub(super) fn parse(source: Source, rating_column: Option<&str>) -> Result<Vec<Rating>> {
+pub fn parse(source: Source, rating_column: Option<&str>) -> Result<Vec<Rating>> {
     const SHAPE: &str = "a line should hold two words and a rating";
     let notices = source.notices();
-    let (sheet, mut blocks) = Sheet::open(source, None);
+    let sheet = Sheet { separator: table::guess_separator(source.head()) };
+    let mut blocks = sheet.blocks(source, false);
     let mut rows = Vec::new();
     blocks.try_for_each(|block| sheet.append_rows(&block?, &mut rows))?;
     let is_remark = |row: &Row| {
@@ -52,10 +48,22 @@ pub(super) fn parse(source: Source, rating_column: Option<&str>) -> Result<Vec<R
     let named = |wanted: &str| {
         all().find(|&column| columns.name(column).is_some_and(|name| plain(name) == wanted))
     };
-    let mut texts = all().filter(|&column| columns.content(column) == Content::Text);
+    let texts: Vec<_> = all().filter(|&column| columns.content(column) == Content::Text).collect();
     let (first, second) = match WORD_NAMES.map(named) {
         [Some(first), Some(second)] => (first, second),
-        _ => texts.next().zip(texts.next()).context(SHAPE)?,
+        _ => {
+            let [first, second, others @ ..] = &texts[..] else { bail!(SHAPE) };
+            // A column of tags, such as the part of speech, has fewer values than one of words.
+            let distinct = |&column: &usize| HashSet::from_iter(columns.cells(column)).len();
+            ensure!(
+                others.first().is_none_or(
+                    |third| distinct(third) <= 2 * distinct(first).min(distinct(second))
+                ),
+                "the words could be in any two of {}; call them word1 and word2 in a header",
+                columns.describe_all(&texts)
+            );
+            (*first, *second)
+        }
     };
     let rating = match (rating_column, RATING_NAMES.into_iter().find_map(named)) {
         (Some(stated), _) => columns.find(stated)?,
@@ -79,7 +87,8 @@ pub(super) fn parse(source: Source, rating_column: Option<&str>) -> Result<Vec<R
         }
     };
 
-    let decimal_comma = sheet.has_decimal_commas(columns.cells(rating))?;
+    let decimal_comma =
+        sheet.has_decimal_commas(&Vec::from_iter(columns.cells(rating)), &Options::default())?;
     let parse = |row: &Row| -> Result<_> {
         ensure!(!row.cell(first).is_empty() && !row.cell(second).is_empty(), "a word is missing");
         let word = |column| lines::text(row.cell(column)).map(String::from);

@@ -1,0 +1,136 @@
+//! How the process ends when it cannot go on: on a signal, or when memory runs out. Either way it
+//! leaves no half-written file behind.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::time::Duration;
+use std::{process, thread};
+
+static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn drafts() -> MutexGuard<'static, Vec<PathBuf>> {
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn remove(drafts: &[PathBuf]) {
+    drafts.iter().for_each(|draft| drop(fs::remove_file(draft)));
+}
+
+/// Creates a file that is removed if the process ends early.
+pub fn create_draft(path: &Path) -> io::Result<File> {
+    static WATCH: Once = Once::new();
+    let mut watched = Ok(());
+    WATCH.call_once(|| watched = watch_signals());
+    watched?;
+    let mut drafts = drafts();
+    File::create_new(path).inspect(|_| drafts.push(path.into()))
+}
+
+/// After cleaning up, the process dies of the signal that it got, so that a shell's loop stops too.
+#[cfg(unix)]
+fn watch_signals() -> io::Result<()> {
+    use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
+    // A signal that is being ignored, as under `nohup`, stays so.
+    let is_heeded = |&signal: &i32| {
+        // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            action.sa_sigaction != libc::SIG_IGN
+        }
+    };
+    let fatal = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ];
+    let mut signals = signal_hook::iterator::Signals::new(fatal.into_iter().filter(is_heeded))?;
+    let watch = move || {
+        // A write past the limit on a file's size also fails, which gives the better message.
+        if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
+            let drafts = drafts();
+            remove(&drafts);
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    };
+    thread::Builder::new().spawn(watch).map(drop)
+}
+
+#[cfg(not(unix))]
+fn watch_signals() -> io::Result<()> {
+    /// `STATUS_CONTROL_C_EXIT`
+    const INTERRUPTED: i32 = 0xc000_013a_u32 as i32;
+    let handler = || {
+        let drafts = drafts();
+        remove(&drafts);
+        process::exit(INTERRUPTED);
+    };
+    ctrlc::set_handler(handler).map_err(io::Error::other)
+}
+
+/// The system's allocator, except that a failure ends the process with a message and status 1.
+/// This covers every allocation, those in the parsers of other crates too.
+struct Allocator;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+// SAFETY: each method passes its arguments to `System`, and returns its result or does not return.
+// Nothing on the way to the exit unwinds.
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the same contract.
+        or_exit(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        or_exit(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as above.
+        or_exit(unsafe { System.realloc(memory, layout, size) }, size)
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(memory, layout) }
+    }
+}
+
+#[inline]
+fn or_exit(memory: *mut u8, bytes: usize) -> *mut u8 {
+    if memory.is_null() { exit_for_memory(bytes) } else { memory }
+}
+
+/// The file that is being read, for the message.
+static INPUT: Mutex<String> = Mutex::new(String::new());
+
+/// Runs `read`, and names `file` if memory runs out meanwhile.
+pub fn reading<T>(file: String, read: impl FnOnce() -> T) -> T {
+    let set = |prefix| *INPUT.lock().unwrap_or_else(PoisonError::into_inner) = prefix;
+    set(file + ": ");
+    let result = read();
+    set(String::new());
+    result
+}
+
+#[cold]
+fn exit_for_memory(bytes: usize) -> ! {
+    static IS_EXITING: AtomicBool = AtomicBool::new(false);
+    if IS_EXITING.swap(true, Ordering::SeqCst) {
+        // Another thread is cleaning up, or this one failed again while it did.
+        thread::sleep(Duration::from_secs(1));
+    } else {
+        // The thread that failed may hold either lock.
+        let input = INPUT.try_lock();
+        let input = input.as_ref().map_or("", |input| input.as_str());
+        let _ =
+            writeln!(io::stderr(), "cosimd: {input}there is not enough memory for {bytes} bytes");
+        if let Ok(drafts) = DRAFTS.try_lock() {
+            remove(&drafts);
+        }
+    }
+    process::exit(1)
+}

@@ -1,0 +1,122 @@
+//! Parquet. The row groups are decoded in parallel, each straight into its part of the result.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use cosimd::memory;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Compression;
+use parquet::file::reader::{ChunkReader, Length};
+use rayon::prelude::*;
+
+use super::BATCH_ROWS;
+use super::plan::Plan;
+use crate::progress::Bar;
+use crate::read::Options;
+use crate::read::batch::Batch;
+use crate::read::dataset::Empty;
+use crate::read::source::Notices;
+
+const DAMAGED: &str = "the Parquet file is damaged or cut short";
+
+pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
+    let file = SharedFile { len: file.metadata()?.len(), file: Arc::new(file), offset: 0 };
+    let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).context(DAMAGED)?;
+    let groups = metadata.metadata().row_groups();
+    let mut columns = groups.iter().flat_map(|group| group.columns());
+    ensure!(
+        !columns.any(|column| matches!(column.compression(), Compression::BROTLI(_))),
+        "the file is compressed with Brotli; save it with snappy, zstd, gzip or lz4"
+    );
+    let reader = |columns: &[usize]| {
+        ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
+            .with_projection(ProjectionMask::roots(metadata.parquet_schema(), columns.to_vec()))
+            .with_batch_size(BATCH_ROWS)
+    };
+    let all_columns = Vec::from_iter(0..metadata.schema().fields().len());
+    let sample = reader(&all_columns).build().context(DAMAGED)?.next().context(Empty)?;
+    let (mut plan, mut all) = Plan::new(&sample.context(DAMAGED)?, options, notices)?;
+    let (columns, dim) = (plan.project(), all.dim);
+
+    let lens: Vec<usize> = groups
+        .iter()
+        .map(|group| group.num_rows().try_into().context(DAMAGED))
+        .collect::<Result<_>>()?;
+    let rows = lens.iter().try_fold(0usize, |sum, &len| sum.checked_add(len)).context(DAMAGED)?;
+    let mut values = memory::zeros(rows, dim)?;
+    let (mut rest, mut next_row) = (&mut values[..], 0);
+    let mut tasks = Vec::new();
+    for (group, len) in lens.into_iter().enumerate() {
+        let out = rest.split_off_mut(..len * dim).expect("there is room for every group");
+        tasks.push((group, next_row..next_row + len, out));
+        next_row += len;
+    }
+
+    let bar = Bar::new("reading", Some(rows as u64));
+    let parts: Vec<Result<Batch>> = (tasks.into_par_iter())
+        .map(|(group, rows, mut out)| {
+            let (mut part, mut row) = (Batch::new(dim), rows.start);
+            for batch in reader(&columns).with_row_groups(vec![group]).build().context(DAMAGED)? {
+                let batch = batch.context(DAMAGED)?;
+                let out = out.split_off_mut(..batch.num_rows() * dim).context(DAMAGED)?;
+                plan.convert(&batch, row, out, &mut part)?;
+                row += batch.num_rows();
+                bar.advance(batch.num_rows());
+            }
+            ensure!(row == rows.end, DAMAGED);
+            Ok(part)
+        })
+        .collect();
+    parts.into_iter().try_for_each(|part| all.append(&part?))?;
+    all.values = values;
+    Ok(all)
+}
+
+/// A file that several threads read at once, each from its own offset. A memory map would do that
+/// too, but its pages would double the memory that the process holds.
+#[derive(Clone)]
+struct SharedFile {
+    file: Arc<File>,
+    len: u64,
+    offset: u64,
+}
+
+impl Read for SharedFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        #[cfg(unix)]
+        let len = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, self.offset)?;
+        #[cfg(windows)]
+        let len = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, self.offset)?;
+        self.offset += len as u64;
+        Ok(len)
+    }
+}
+
+impl Length for SharedFile {
+    fn len(&self) -> u64 {
+        self.len
+    }
+}
+
+impl ChunkReader for SharedFile {
+    type T = BufReader<Self>;
+
+    fn get_read(&self, offset: u64) -> parquet::errors::Result<Self::T> {
+        Ok(BufReader::new(Self { offset, ..self.clone() }))
+    }
+
+    fn get_bytes(&self, offset: u64, len: usize) -> parquet::errors::Result<Bytes> {
+        if len as u64 > self.len.saturating_sub(offset) {
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        }
+        let mut bytes = vec![0; len];
+        Self { offset, ..self.clone() }.read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}

@@ -1,0 +1,163 @@
+//! The rows of one file, or of several shards one after another.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::batch::Batch;
+use super::source::Source;
+use super::{Corpus, Format, Options, Vocabulary};
+use super::{array, columnar, fvecs, json, name, table, word2vec_binary, words};
+use crate::process;
+use crate::progress::notice;
+use crate::vectors::Vectors;
+
+/// The error of a file without rows, which among shards is none.
+#[derive(Debug)]
+pub(super) struct Empty;
+
+impl fmt::Display for Empty {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("the file is empty")
+    }
+}
+
+/// Files of which the first with any content is open, so that its format is known.
+pub struct Dataset<'a> {
+    shards: &'a [PathBuf],
+    first: (Source, Format),
+    options: &'a Options,
+    is_text: bool,
+}
+
+impl<'a> Dataset<'a> {
+    pub fn open(mut shards: &'a [PathBuf], options: &'a Options, is_text: bool) -> Result<Self> {
+        loop {
+            match Source::open(&shards[0]).and_then(|source| recognise(source, options, is_text)) {
+                Ok(first) => return Ok(Self { shards, first, options, is_text }),
+                Err(error) => skip_if_empty(error, &shards[0], shards.len() > 1)?,
+            }
+            shards = &shards[1..];
+        }
+    }
+
+    pub fn format(&self) -> Format {
+        self.first.1
+    }
+
+    /// Reads vectors. They are finite, and have at least one value each.
+    pub fn vectors(self) -> Result<Vectors> {
+        let options = self.options;
+        let mut all: Option<Vectors> = None;
+        self.for_each_shard(|source, format| {
+            let shard = vectors(source, format, options)?;
+            match &mut all {
+                Some(all) => all.append(shard)?,
+                None => all = Some(shard),
+            }
+            Ok(())
+        })?;
+        all.context(Empty)
+    }
+
+    /// Reads text into `corpus`.
+    pub fn text(self, corpus: &mut Corpus, vocabulary: &mut Vocabulary) -> Result<()> {
+        let (options, shards) = (self.options, self.shards);
+        self.for_each_shard(|source, format| match format {
+            Format::Text => corpus.add_lines(source, vocabulary),
+            _ => {
+                let Batch { labels, texts, .. } = text_column(source, format, options)?;
+                corpus.add_texts(&texts, (!labels.is_empty()).then_some(labels), vocabulary)
+            }
+        })?;
+        ensure!(vocabulary.len() > 0, "{}: the text has no words", name(&shards[0]));
+        Ok(())
+    }
+
+    fn for_each_shard(self, mut read: impl FnMut(Source, Format) -> Result<()>) -> Result<()> {
+        let mut first = Some(self.first);
+        let mut has_rows = false;
+        for (at, shard) in self.shards.iter().enumerate() {
+            let open = || recognise(Source::open(shard)?, self.options, self.is_text);
+            let opened = first.take().map_or_else(open, Ok);
+            match opened
+                .and_then(|(source, format)| process::reading(name(shard), || read(source, format)))
+            {
+                Ok(()) => has_rows = true,
+                Err(error) => skip_if_empty(error, shard, has_rows || at + 1 < self.shards.len())?,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn skip_if_empty(error: anyhow::Error, shard: &Path, has_others: bool) -> Result<()> {
+    if !(has_others && error.is::<Empty>()) {
+        return Err(error.context(name(shard)));
+    }
+    notice(format_args!("{}: {Empty}", name(shard)));
+    Ok(())
+}
+
+/// The file's format, and its bytes as that format's reader takes them.
+pub(super) fn recognise(
+    source: Source,
+    options: &Options,
+    is_text: bool,
+) -> Result<(Source, Format)> {
+    let binary = match options.format {
+        Some(format) => Some(format).filter(|format| format.is_binary()),
+        None => Format::guess_binary(&source)?,
+    };
+    let source = if binary.is_some() { source } else { source.decode(options.encoding)? };
+    if source.is_blank() {
+        bail!(Empty);
+    }
+    let format = match options.format.or(binary) {
+        Some(format) => format,
+        None if is_text => Format::guess_for_text(&source, options)?,
+        None => Format::guess_for_vectors(&source),
+    };
+    match format {
+        Format::Text if !is_text => bail!("the format text needs --text"),
+        Format::Text => {}
+        _ if !is_text => {}
+        Format::Csv | Format::Tsv | Format::Json | Format::Parquet | Format::Arrow => {
+            if options.text_column.is_none() {
+                bail!("the format {format} has columns; pass --text-column");
+            }
+        }
+        _ => {
+            // A spreadsheet is a zip archive too, and has a message of its own.
+            if format == Format::Npz {
+                array::open_npz(source)?;
+            }
+            bail!("the format {format} holds vectors, not text")
+        }
+    }
+    Ok((source, format))
+}
+
+pub(super) fn vectors(source: Source, format: Format, options: &Options) -> Result<Vectors> {
+    match format {
+        Format::Npy => array::npy(source),
+        Format::Npz => array::npz(source, options),
+        Format::Safetensors => array::safetensors(source, options),
+        Format::Fvecs => fvecs::read(source),
+        Format::Word2vec | Format::Glove => words::read(source, format, options),
+        Format::Word2vecBinary => word2vec_binary::read(source, options),
+        Format::Csv | Format::Tsv => table::vectors(source, format, options),
+        Format::Json => json::read(source, options)?.into_vectors(),
+        Format::Parquet | Format::Arrow => columnar::read(source, format, options)?.into_vectors(),
+        Format::Text => unreachable!("`recognise` refuses text"),
+    }
+}
+
+pub(super) fn text_column(source: Source, format: Format, options: &Options) -> Result<Batch> {
+    match format {
+        Format::Json => json::read(source, options),
+        Format::Parquet | Format::Arrow => columnar::read(source, format, options),
+        _ => table::text(source, format, options),
+    }
+}

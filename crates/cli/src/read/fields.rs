@@ -1,0 +1,160 @@
+//! Which of a record's named fields is its vector, and which its label.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Options, some_of};
+
+/// Names for a field that identifies its row, the best first.
+const LABEL_NAMES: [&str; 12] = [
+    "custom_id",
+    "id",
+    "_id",
+    "word",
+    "token",
+    "term",
+    "name",
+    "key",
+    "label",
+    "title",
+    "text",
+    "index",
+];
+const VECTOR_NAMES: [&str; 4] = ["embedding", "vector", "embeddings", "vectors"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    FloatList,
+    IntegerList,
+    Text,
+    Integer,
+    Float,
+    Other,
+}
+
+pub struct Field<'a> {
+    pub name: &'a str,
+    pub kind: Kind,
+}
+
+pub fn is_label_name(name: &str) -> bool {
+    is_id_name(name) || LABEL_NAMES.contains(&name.to_lowercase().as_str())
+}
+
+/// `id`, `userId`, `doc_id` and the like, which are not ordinary words.
+pub fn is_id_name(name: &str) -> bool {
+    let stem = name.strip_suffix("Id").or(name.strip_suffix("ID"));
+    let name = name.to_lowercase();
+    name == "id"
+        || stem.is_some_and(|stem| stem.ends_with(char::is_lowercase))
+        || ["_id", " id", "-id"].iter().any(|end| name.ends_with(end))
+}
+
+/// pandas saves its index without a name, and reads it back as "Unnamed: 0".
+pub fn is_unnamed(name: &str) -> bool {
+    name.is_empty() || name.starts_with("Unnamed: ") || name.starts_with("__index_level_")
+}
+
+pub fn is_vector_name(name: &str) -> bool {
+    has_part(name, &["emb", "vec"])
+}
+
+/// Whether a word of the name starts with one of the `prefixes`.
+fn has_part(name: &str, prefixes: &[&str]) -> bool {
+    let name = name.to_lowercase();
+    let mut words = name.split(|c: char| !c.is_alphabetic());
+    words.any(|word| prefixes.iter().any(|prefix| word.starts_with(prefix)))
+}
+
+/// The column with this name, or with this number from 1. `name:` or `number:` in front says which.
+pub fn find(names: &[&str], wanted: &str) -> Result<usize> {
+    let named = |name: &str| {
+        let all = |equal: fn(&str, &str) -> bool| -> Vec<_> {
+            (0..names.len()).filter(|&column| equal(names[column], name)).collect()
+        };
+        let exact = all(|a, b| a == b);
+        let found = if exact.is_empty() { all(str::eq_ignore_ascii_case) } else { exact };
+        ensure!(found.len() < 2, "several columns are called \"{name}\"; give its number from 1");
+        Ok(found.first().copied())
+    };
+    let numbered = |number: &str| {
+        number.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < names.len())
+    };
+    let found = match (wanted.split_once(':'), numbered(wanted)) {
+        (Some(("name", name)), _) => named(name)?,
+        (Some(("number", number)), _) => numbered(number),
+        (_, None) => named(wanted)?,
+        (_, Some(column)) => {
+            let has_namesake = names[column] != wanted && names.contains(&wanted);
+            ensure!(
+                !has_namesake || names[column].parse::<f64>().is_err(),
+                "\"{wanted}\" is one column's name and another's number; write name:{wanted} or number:{wanted}"
+            );
+            Some(column)
+        }
+    };
+    found.with_context(|| match some_of(names.iter().filter(|name| !name.is_empty())) {
+        none if none.is_empty() => {
+            format!("there is no column \"{wanted}\"; give a number from 1 to {}", names.len())
+        }
+        names => format!("there is no column \"{wanted}\", only {names}"),
+    })
+}
+
+pub fn find_field(fields: &[Field<'_>], wanted: &str) -> Result<usize> {
+    find(&fields.iter().map(|field| field.name).collect::<Vec<_>>(), wanted)
+}
+
+/// The field that holds a whole vector, or `None` if there is no list among those `kept`.
+pub fn vector(
+    fields: &[Field<'_>],
+    kept: impl Fn(usize) -> bool,
+    options: &Options,
+) -> Result<Option<usize>> {
+    if let Some(stated) = &options.vector_column {
+        return find_field(fields, stated).map(Some);
+    }
+    let all = |test: &dyn Fn(&Field<'_>) -> bool| -> Vec<_> {
+        (0..fields.len()).filter(|&at| kept(at) && test(&fields[at])).collect()
+    };
+    let is_list = |field: &Field<'_>| matches!(field.kind, Kind::FloatList | Kind::IntegerList);
+    let is_number = |field: &Field<'_>| matches!(field.kind, Kind::Integer | Kind::Float);
+    let named = all(&|field| {
+        !is_number(field) && VECTOR_NAMES.contains(&field.name.to_lowercase().as_str())
+    });
+    let lists = all(&is_list);
+    // Integers are as often tokens as a vector, so they count only if nothing else could be one.
+    let rivals = all(&|field| is_list(field) || (is_vector_name(field.name) && !is_number(field)));
+    let is_doubtful = |list: &Field<'_>| {
+        list.kind == Kind::IntegerList
+            && !is_vector_name(list.name)
+            && (rivals.len() > 1
+                || all(&|field| field.kind == Kind::Float).len() > 1
+                || has_part(list.name, &["token", "ids", "mask", "indices", "label", "tags"]))
+    };
+    let names = |fields_at: &[usize]| some_of(fields_at.iter().map(|&at| fields[at].name));
+    match (&named[..], &lists[..]) {
+        (&[only], _) => Ok(Some(only)),
+        ([], []) => Ok(None),
+        ([], &[only]) if !is_doubtful(&fields[only]) => Ok(Some(only)),
+        ([], _) if rivals.len() == 1 => {
+            bail!("{} may not be the vector; if it is, pass --vector-column", names(&rivals))
+        }
+        _ => bail!("the vector could be any of {}; pass --vector-column", names(&rivals)),
+    }
+}
+
+/// The field that identifies a row, apart from the one that holds its `content`.
+pub fn label(fields: &[Field<'_>], content: usize, options: &Options) -> Result<Option<usize>> {
+    if let Some(stated) = options.stated_label(|name| find_field(fields, name))? {
+        return Ok(Some(stated));
+    }
+    let others = || (0..fields.len()).filter(|&at| at != content);
+    let usable = || others().filter(|&at| matches!(fields[at].kind, Kind::Text | Kind::Integer));
+    let named = |test: &dyn Fn(&str) -> bool| usable().find(|&at| test(fields[at].name));
+    let is_only_other = others().count() == 1 && options.text_column.is_none();
+    Ok((LABEL_NAMES.iter())
+        .find_map(|wanted| named(&|name| name.eq_ignore_ascii_case(wanted)))
+        .or_else(|| named(&is_id_name))
+        .or_else(|| named(&is_unnamed))
+        .or_else(|| usable().next().filter(|_| is_only_other)))
+}

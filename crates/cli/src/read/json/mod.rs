@@ -1,0 +1,134 @@
+//! JSON: records that are each an array, an object, or an answer of the OpenAI API. They stand one
+//! on a line, or in one array.
+
+mod object;
+mod openai;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::value::RawValue;
+
+use super::batch::Batch;
+use super::dataset::Empty;
+use super::lines::{self, Block};
+use super::source::{self, Source};
+use super::{Options, number, quoted};
+use object::Keys;
+
+type Object<'a> = BTreeMap<String, &'a RawValue>;
+
+/// The kind of record, which the first sets for all.
+enum Layout {
+    Array,
+    Object(Keys),
+    OpenAi { label: Option<String> },
+}
+
+pub fn read(source: Source, options: &Options) -> Result<Batch> {
+    let is_by_line = source.first_lines().next().is_none_or(is_record);
+    if is_by_line { read_lines(source, options) } else { read_document(source, options) }
+}
+
+/// Whether the line is one record, as opposed to part of one, or an array of them.
+fn is_record(line: &[u8]) -> bool {
+    !is_array_of_records(line)
+        && !serde_json::from_slice::<&RawValue>(line).is_err_and(|error| error.is_eof())
+}
+
+fn is_array_of_records(text: &[u8]) -> bool {
+    let items = text.strip_prefix(b"[");
+    items.is_some_and(|items| matches!(items.trim_ascii_start(), [] | [b'[' | b'{', ..]))
+}
+
+fn read_lines(source: Source, options: &Options) -> Result<Batch> {
+    let mut blocks = lines::blocks(source);
+    let is_blank = |block: &Block| block.filled_lines().next().is_none();
+    let first_block = blocks.find(|block| !block.as_ref().is_ok_and(is_blank)).context(Empty)??;
+    let (number, first) = first_block.filled_lines().next().context(Empty)?;
+    let (layout, mut batch) = survey(first, options).with_context(|| format!("line {number}"))?;
+    let blocks = [Ok(first_block)].into_iter().chain(blocks);
+    batch.gather_lines(blocks, |_, line, batch| layout.parse(line, batch))?;
+    Ok(batch)
+}
+
+fn read_document(source: Source, options: &Options) -> Result<Batch> {
+    const RECORDS_PER_TASK: usize = 32;
+    let file = source::map(&source.into_file()?)?;
+    let text = lines::text(&file)?.trim_end();
+    let records: serde_json::Result<Vec<&RawValue>> =
+        if is_array_of_records(text.trim_start().as_bytes()) {
+            serde_json::from_str(text)
+        } else {
+            serde_json::Deserializer::from_str(text).into_iter().collect()
+        };
+    let records = records.context("bad JSON")?;
+    let locate = |at: usize| {
+        let start = records[at].get().as_ptr().addr() - text.as_ptr().addr();
+        format!("record {at}, on line {}", 1 + text[..start].matches('\n').count())
+    };
+    let record = |at: usize| records[at].get().as_bytes();
+    ensure!(!records.is_empty(), Empty);
+    let (layout, mut batch) = survey(record(0), options).with_context(|| locate(0))?;
+    batch.gather((0..records.len()).step_by(RECORDS_PER_TASK).map(Ok), |start, batch| {
+        (start..records.len().min(start + RECORDS_PER_TASK))
+            .try_for_each(|at| layout.parse(record(at), batch).with_context(|| locate(at)))
+    })?;
+    Ok(batch)
+}
+
+/// The layout of the first record, and an empty batch for rows as long as its own.
+fn survey(record: &[u8], options: &Options) -> Result<(Layout, Batch)> {
+    let layout = if record.trim_ascii_start().starts_with(b"[") {
+        let stated = options.stated_label(|_| Err::<(), _>(anyhow!("no fields")));
+        ensure!(
+            stated.is_ok() && options.vector_column.is_none() && options.text_column.is_none(),
+            "the records are arrays, which have no columns to choose from"
+        );
+        Layout::Array
+    } else {
+        match parse_object(record)? {
+            object if openai::is_answer(&object) => {
+                Layout::OpenAi { label: openai::label_key(&object, options)? }
+            }
+            object => Layout::Object(Keys::choose(&object, options)?),
+        }
+    };
+    let mut first = Batch::default();
+    layout.parse(record, &mut first)?;
+    Ok((layout, Batch::new(first.dim)))
+}
+
+impl Layout {
+    fn parse(&self, record: &[u8], batch: &mut Batch) -> Result<()> {
+        match self {
+            Self::Array => batch.push_row(|row| number::list(record.trim_ascii(), row)),
+            Self::Object(keys) => keys.parse(record, batch),
+            Self::OpenAi { label } => {
+                openai::parse(&parse_object(record)?, label.as_deref(), batch)
+            }
+        }
+    }
+}
+
+fn parse_object(record: &[u8]) -> Result<Object<'_>> {
+    serde_json::from_str(lines::text(record)?).map_err(|error| explain(&error, record))
+}
+
+/// A string's content, or a number as it is written.
+fn text_of(key: &str, value: Option<&RawValue>) -> Result<String> {
+    match value.map(RawValue::get) {
+        None | Some("null") => Err(anyhow!("\"{key}\" is missing or null")),
+        Some(string) if string.starts_with('"') => Ok(serde_json::from_str(string)?),
+        Some(other) => Ok(other.into()),
+    }
+}
+
+fn explain(error: &serde_json::Error, record: &[u8]) -> anyhow::Error {
+    // The parser sees one record at a time, so its own line number would mislead.
+    let message = error.to_string().replace("expected f64", "expected a number");
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    let line = record.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1));
+    let rest = line.and_then(|line| line.get(error.column().saturating_sub(1)..));
+    anyhow!("bad JSON: {cause}, from {}", quoted(rest.unwrap_or_default()))
+}

@@ -1,0 +1,147 @@
+//! A JSON object with a field for its vector or text, and perhaps one for its label.
+
+use std::fmt;
+
+use anyhow::{Context, Result, ensure};
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{Object, explain, parse_object, text_of};
+use crate::read::batch::Batch;
+use crate::read::fields::{self, Field, Kind};
+use crate::read::{Options, lines, number, some_of};
+
+/// The keys that the first object sets for all.
+pub struct Keys {
+    label: Option<String>,
+    content: String,
+    is_text: bool,
+}
+
+impl Keys {
+    pub fn choose(object: &Object<'_>, options: &Options) -> Result<Self> {
+        let stated = [&options.label_column, &options.vector_column, &options.text_column];
+        for name in stated.into_iter().flatten() {
+            ensure!(
+                name.parse::<usize>().is_err() || object.contains_key(name),
+                "the fields of an object have no order, so give a name in place of {name}"
+            );
+        }
+        let fields: Vec<_> =
+            object.iter().map(|(name, value)| Field { name, kind: kind(value.get()) }).collect();
+        let content = match &options.text_column {
+            Some(name) => fields::find_field(&fields, name)?,
+            None => fields::vector(&fields, |_| true, options)?.with_context(|| {
+                format!(
+                    "none of the fields ({}) is a list of numbers; pass --vector-column, or --text-column for text",
+                    some_of(object.keys())
+                )
+            })?,
+        };
+        let label = fields::label(&fields, content, options)?;
+        let name = |at: usize| fields[at].name.to_owned();
+        let is_text = options.text_column.is_some();
+        Ok(Self { label: label.map(name), content: name(content), is_text })
+    }
+
+    pub fn parse(&self, record: &[u8], batch: &mut Batch) -> Result<()> {
+        let mut label = None;
+        if self.is_text {
+            let object = parse_object(record)?;
+            let text = object.get(&self.content).map(|text| text.get());
+            let text = text.with_context(|| format!("\"{}\" is missing", self.content))?;
+            let text: Option<String> = (serde_json::from_str(text).ok())
+                .with_context(|| format!("\"{}\" is not a string", self.content))?;
+            batch.texts.push(&text.unwrap_or_default());
+            label = self.label.as_ref().and_then(|key| object.get(key).copied());
+        } else {
+            batch.push_row(|row| {
+                let mut parser = serde_json::Deserializer::from_str(lines::text(record)?);
+                label = (parser.deserialize_map(Record { keys: self, row }))
+                    .and_then(|label| parser.end().map(|()| label))
+                    .map_err(|error| explain(&error, record))?;
+                ensure!(!row.is_empty(), "\"{}\" is missing or empty", self.content);
+                Ok(())
+            })?;
+        }
+        if let Some(key) = &self.label {
+            batch.labels.push(&text_of(key, label)?);
+        }
+        Ok(())
+    }
+}
+
+fn kind(value: &str) -> Kind {
+    let is_number = |text: &str| text.starts_with(|c: char| c == '-' || c.is_ascii_digit());
+    let is_float = value.contains(['.', 'e', 'E']);
+    match value.strip_prefix('[').map(str::trim_start) {
+        Some(items) if is_number(items) && is_float => Kind::FloatList,
+        Some(items) if is_number(items) => Kind::IntegerList,
+        // MongoDB exports an id as an object.
+        _ if value.starts_with('"') || value.starts_with("{\"$oid\"") => Kind::Text,
+        _ if is_number(value) && is_float => Kind::Float,
+        _ if is_number(value) => Kind::Integer,
+        _ => Kind::Other,
+    }
+}
+
+/// Reads an object in one pass: fills `row` with its vector, and gives its label.
+struct Record<'a> {
+    keys: &'a Keys,
+    row: &'a mut Vec<f64>,
+}
+
+impl<'de> Visitor<'de> for Record<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
+        let mut label = None;
+        while let Some(key) = object.next_key::<String>()? {
+            if key == self.keys.content {
+                if !self.row.is_empty() {
+                    return Err(de::Error::custom(format_args!("\"{key}\" is there twice")));
+                }
+                object.next_value_seed(Vector(self.row))?;
+            } else if Some(key) == self.keys.label {
+                label = Some(object.next_value()?);
+            } else {
+                object.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(label)
+    }
+}
+
+/// Fills a row from a list of numbers, or from a string that encodes one.
+pub struct Vector<'a>(pub &'a mut Vec<f64>);
+
+impl<'de> DeserializeSeed<'de> for Vector<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Vector<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a list of numbers, or base64")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        while let Some(value) = list.next_element()? {
+            self.0.push(value);
+        }
+        Ok(())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        number::encoded(text, self.0).map_err(E::custom)
+    }
+}

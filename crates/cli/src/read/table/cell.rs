@@ -1,0 +1,137 @@
+//! What a table's cell holds: a number, a list or something else.
+
+use anyhow::{Result, anyhow};
+
+use crate::read::{number, quoted};
+
+/// The value of a cell that must be a finite number.
+#[inline]
+pub fn value(cell: &[u8], decimal_comma: bool) -> Result<f64> {
+    if !decimal_comma {
+        return number::finite(cell);
+    }
+    let mut buffer = [0; 64];
+    with_point(cell, &mut buffer).and_then(|cell| number::finite(cell).ok()).ok_or_else(|| {
+        let fault = number::fault(cell);
+        if cell.contains(&b'.') {
+            anyhow!(
+                "{} has a point, but the table has decimal commas; save it with one kind of mark, and no thousands separators",
+                quoted(cell)
+            )
+        } else {
+            fault
+        }
+    })
+}
+
+/// The value of a cell with either decimal mark.
+pub fn lenient_value(cell: &[u8]) -> Option<f64> {
+    value(cell, cell.contains(&b',')).ok()
+}
+
+/// The cell with its decimal comma as a point, unless it has a point already.
+fn with_point<'a>(cell: &[u8], buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    let copy =
+        buffer.get_mut(..cell.len()).filter(|_| !cell.contains(&b'.') && !cell.ends_with(b","))?;
+    copy.iter_mut()
+        .zip(cell)
+        .for_each(|(copy, &byte)| *copy = if byte == b',' { b'.' } else { byte });
+    Some(copy)
+}
+
+/// Whether the cell is a number, with either decimal mark.
+pub fn is_number(cell: &[u8]) -> bool {
+    number::is_number(cell) || with_point(cell, &mut [0; 64]).is_some_and(number::is_number)
+}
+
+/// Whether the cell is what people and programs write for a missing value.
+pub fn is_gap(cell: &[u8]) -> bool {
+    const GAPS: [&str; 11] =
+        ["na", "n/a", "#n/a", "<na>", "null", "none", "missing", "?", "-", "–", "."];
+    GAPS.iter().any(|gap| cell.eq_ignore_ascii_case(gap.as_bytes()))
+}
+
+pub fn is_boolean(cell: &[u8]) -> bool {
+    cell.eq_ignore_ascii_case(b"true") || cell.eq_ignore_ascii_case(b"false")
+}
+
+/// Whether the cell holds a whole vector, as when pandas saves a column of lists.
+pub fn is_list(cell: &[u8]) -> bool {
+    numbers_in(cell) > 1
+}
+
+/// Appends the vector that a cell holds.
+pub fn list(cell: &[u8], values: &mut Vec<f64>) -> Result<()> {
+    let items = in_brackets(cell).unwrap_or(cell);
+    if is_base64(cell) {
+        return number::encoded(str::from_utf8(cell)?, values);
+    }
+    if !items.starts_with(b"np.") {
+        return number::bare_list(items, values);
+    }
+    items.split(|&byte| byte == b',').try_for_each(|item| {
+        number::finite(unwrap_scalar(item.trim_ascii())).map(|value| values.push(value))
+    })
+}
+
+fn is_base64(cell: &[u8]) -> bool {
+    cell.len() >= 8
+        && cell.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
+        && !number::is_number(cell)
+}
+
+/// The items of a list, a PostgreSQL array or a tuple. `(1,5)` is an accountant's -1.5.
+pub fn in_brackets(cell: &[u8]) -> Option<&[u8]> {
+    match cell {
+        [b'[', items @ .., b']'] | [b'{', items @ .., b'}'] => Some(items),
+        [b'(', items @ .., b')'] if items.windows(2).any(|pair| pair == b", ") => Some(items),
+        _ => None,
+    }
+}
+
+/// NumPy prints the items of `list(array)` like `np.float32(0.5)`.
+fn unwrap_scalar(item: &[u8]) -> &[u8] {
+    let call = item.strip_prefix(b"np.").and_then(|call| call.strip_suffix(b")"));
+    call.and_then(|call| call.splitn(2, |&byte| byte == b'(').nth(1)).unwrap_or(item)
+}
+
+/// How many numbers the cell holds: one, or a list in brackets or between spaces.
+pub fn numbers_in(cell: &[u8]) -> usize {
+    let items = |text, separators: &'static [u8]| {
+        <[u8]>::split(text, |byte| separators.contains(byte)).filter(|item| !item.is_empty())
+    };
+    let starts_group =
+        |item: &[u8]| item.iter().take_while(|byte| byte.is_ascii_digit()).count() == 3;
+    let inside = in_brackets(cell).unwrap_or_default();
+    match cell {
+        _ if items(inside, b", \n").next().map(unwrap_scalar).is_some_and(number::is_number) => {
+            items(inside, b", \n").count()
+        }
+        _ if is_number(cell) => 1,
+        _ if items(cell, b" ").all(number::is_number) => match items(cell, b" ").count() {
+            // Spaces can set thousands apart, too.
+            ..=3 if items(cell, b" ").skip(1).all(starts_group) => 0,
+            many => many,
+        },
+        _ => 0,
+    }
+}
+
+/// The cell's value, if it is written as an integer.
+pub fn integer(cell: &[u8]) -> Option<i128> {
+    str::from_utf8(cell).ok()?.parse::<i64>().ok().map(i128::from)
+}
+
+/// The cell's value, if it is an integer however it is written: `3`, `3.0` or `3e0`.
+pub fn whole(cell: &[u8]) -> Option<i128> {
+    let is_exact = |value: &f64| value.fract() == 0.0 && value.abs() < 1e15;
+    integer(cell).or_else(|| lenient_value(cell).filter(is_exact).map(|value| value as i128))
+}
+
+pub fn is_year(number: f64) -> bool {
+    (1800.0..=2100.0).contains(&number) && number.fract() == 0.0
+}
+
+pub fn counts_up(numbers: &[i128]) -> bool {
+    numbers.len() >= 2 && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1)
+}

@@ -1,0 +1,104 @@
+//! Formats with named fields: JSON, Parquet and Arrow.
+
+use std::fs;
+
+use crate::{Folder, NUMBERS, WORDS, gzip};
+
+#[test]
+fn the_files_of_pandas_polars_and_datasets_agree() {
+    let folder = Folder::with_files();
+    for input in [
+        "pandas.parquet",
+        "pandas.feather",
+        "pandas.json",
+        "pandas-wide.parquet",
+        "pandas-year.parquet --drop-column year",
+        "pandas-empty.parquet pandas.parquet",
+        "polars.parquet",
+        "polars-array.parquet",
+        "polars.arrow",
+        "datasets.parquet",
+        "datasets",
+        "pyarrow-faults.parquet --vector-column scaled",
+        "pyarrow-faults.parquet --vector-column printed",
+    ] {
+        folder.expect_rows(input, WORDS);
+    }
+    for file in ["pandas.parquet", "pandas.feather", "pandas.json"] {
+        folder.expect_rows(&format!("{file} --label-column sku"), ["7", "8", "9"]);
+        folder.expect(
+            &format!("search {file} --text-column text --query whale~blue"),
+            &[("whale blue", "b", 1.0)],
+        );
+        let bytes = fs::read(folder.path(file)).unwrap();
+        Folder::with("zipped", gzip(&bytes)).expect_rows("zipped", WORDS);
+        Folder::with("cut", &bytes[..bytes.len() - 9]).fail("matrix cut", &["cut: "]);
+    }
+}
+
+#[test]
+fn a_bad_column_is_refused_with_its_row() {
+    let folder = Folder::with_files();
+    for (options, parts) in [
+        ("", &["any of null_row, null_value", "--vector-column"][..]),
+        ("--vector-column null_row", &["column null_row: row 2", "null"]),
+        ("--vector-column null_value", &["column null_value: row 1", "null"]),
+        ("--vector-column ragged", &["column ragged: row 2", "1 value"]),
+        ("--vector-column other", &["no column \"other\"", "ragged"]),
+        ("--vector-column scaled --label-column ragged", &["not strings or integers"]),
+        ("--text", &["--text-column"]),
+    ] {
+        folder.fail(&format!("matrix pyarrow-faults.parquet {options}"), parts);
+    }
+    folder.fail("matrix pandas-year.parquet", &["(year)", "--drop-column"]);
+    folder.fail("matrix pandas-empty.parquet", &["empty"]);
+}
+
+#[test]
+fn json_of_every_layout_agrees() {
+    let answer = |id: &str, vector: &str| {
+        let body = format!(r#"{{"object":"list","data":[{{"index":0,"embedding":{vector}}}]}}"#);
+        format!(
+            r#"{{"id":"r","custom_id":"{id}","response":{{"status_code":200,"body":{body}}},"error":null}}"#
+        ) + "\n"
+    };
+    let batch = answer("a", "\"AADAPwAAAEAAAEDA\"")
+        + &answer("b", "[4,0.5,6]")
+        + &answer("c", "[-7,8,0.25]");
+    let response = r#"{"object": "list", "data": [
+        {"index": 1, "embedding": [4, 0.5, 6]}, {"index": 0, "embedding": [1.5, 2, -3]},
+        {"index": 2, "embedding": [-7, 8, 0.25]}], "usage": {"total_tokens": 3}}"#;
+    for (json, names) in [
+        ("[[1.5, 2, -3], [4, 0.5, 6], [-7, 8, 0.25]]", NUMBERS),
+        ("\u{feff}[\r\n [1.5,\r\n 2, -3],\r\n [4, 0.5, 6], [-7, 8, 0.25]\r\n]\r\n", NUMBERS),
+        (r#"[{"n":"a","v":[1.5,2,-3]},{"n":"b","v":[4,0.5,6]},{"n":"c","v":[-7,8,0.25]}]"#, WORDS),
+        (response, NUMBERS),
+        (&response.replace('\n', ""), NUMBERS),
+        (&batch, WORDS),
+    ] {
+        Folder::with("v", json).expect_rows("v", names);
+    }
+    let failed = r#"{"custom_id":"d","response":{"status_code":400,"body":{"error":"too long"}}}"#;
+    Folder::with("v", batch + failed).fail("matrix v", &["line 4", "\"d\" failed", "too long"]);
+}
+
+#[test]
+fn a_field_is_never_taken_for_the_vector_by_default_of_a_better() {
+    let folder =
+        Folder::with("v", r#"{"id":"a","sku":"s","embedding":"AACAPwAAAAA=","tokens":[5,9]}"#)
+            .and("q", "[3, 4]");
+    folder.expect("search v q", &[("#0", "a", 0.6)]);
+    folder.expect("search v q --label-column sku", &[("#0", "s", 0.6)]);
+    folder.fail("search v q --label-column code", &["no column \"code\""]);
+    for (object, cause) in [
+        (r#"{"embedding":null,"tokens":[5,9]}"#, "null"),
+        (r#"{"embedding":{"a":1},"tokens":[5,9]}"#, "list of numbers"),
+        (r#"{"text_emb":"AACAPwAAAAA=","counts":[5,9]}"#, "--vector-column"),
+        (r#"{"text":"a","input_ids":[5,9]}"#, "--vector-column"),
+        (r#"{"embedding":[1.5,2],"vector":[5.5,9]}"#, "--vector-column"),
+        (r#"{"indices":[1,2],"values":[5.5,9]}"#, "--vector-column"),
+        (r#"{"embedding":[1],"embedding":[2]}"#, "twice"),
+    ] {
+        Folder::with("v", object).fail("matrix v", &["line 1", cause]);
+    }
+}
