@@ -1,7 +1,6 @@
-//! One result for each row. On one thread nothing here allocates, and each result has the bits of its pair
-//! function.
+//! One result for each row, with the bits of its pair function. On one thread, nothing here
+//! allocates.
 
-use crate::batch::in_batches;
 use crate::exec::Workers;
 use crate::rows::Source;
 use crate::{Backend, Candidates, Context, Element, Error, Rows};
@@ -10,7 +9,7 @@ on_context! {
     /// Writes the [`cosine`](crate::cosine) of `query` with each of `rows` to `out`.
     ///
     /// # Errors
-    /// If a row is missing or differs from `query` in length, or `out` has not one place a row.
+    /// If a row is missing or differs from `query` in length, or `out` is not one value for each row.
     ///
     /// ```
     /// let mut scores = [0.0; 2];
@@ -19,17 +18,14 @@ on_context! {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn cosines_into<T>(self, query: &[T], rows: impl Candidates<T>, out: &mut [f32]) -> Result<(), Error> {
-        rows.check(query.len())?;
-        Error::check_buffer(out, rows.count(), 1)?;
-        self.workers_for_pairs(out.len(), query.len()).split(out, 1, |first, out| {
-            self.backend.cosines_from(query, &rows, first, out);
-        })
+        let kernels = self.backend.kernels();
+        self.one_against_many(query, rows, out, |rows, out| kernels.cosines(query, rows, out))
     }
 
     /// Writes the [`cosine`](crate::cosine) of row `i` of `a` with row `i` of `b` to `out[i]`.
     ///
     /// # Errors
-    /// If the sets differ in shape, or `out` has not one place a row.
+    /// If the sets differ in shape, or `out` is not one value for each row.
     ///
     /// ```
     /// let a = cosimd::Rows::new(&[1.0, 0.0, 0.0, 1.0], 2)?;
@@ -50,7 +46,7 @@ on_context! {
     /// Writes the [`norm`](crate::norm) of each row to `out`.
     ///
     /// # Errors
-    /// If `out` has not one place a row.
+    /// If `out` is not one value for each row.
     ///
     /// ```
     /// let mut norms = [0.0; 2];
@@ -85,19 +81,20 @@ pub fn pair_cost(dim: usize) -> usize {
     5 + dim / 12
 }
 
-impl Backend {
-    /// The cosines of `query` with the rows from place `first` on, as many as fill `out`.
-    pub(crate) fn cosines_from<T: Element>(
-        self,
-        query: &[T],
-        rows: &impl Source<T>,
-        first: usize,
-        out: &mut [f32],
-    ) {
-        let numbered = (0..out.len()).map(|place| (place, rows.at(first + place)));
-        in_batches::<T, 64>(numbered, |places, rows, _| {
-            self.kernels().cosines(query, rows, &mut out[places[0]..])
-        });
+/// Fills `out` by calling `kernel` on the rows from `first` on, many at a time, so that it can
+/// prefetch them.
+pub fn score_rows<T, S>(
+    rows: &impl Source<T>,
+    first: usize,
+    out: &mut [S],
+    kernel: impl Fn(&[&[T]], &mut [S]),
+) {
+    const BATCH: usize = 128;
+    let mut batch = [&[][..]; BATCH];
+    for (out, first) in out.chunks_mut(BATCH).zip((first..).step_by(BATCH)) {
+        let batch = &mut batch[..out.len()];
+        batch.iter_mut().zip(first..).for_each(|(row, index)| *row = rows.at(index));
+        kernel(batch, out);
     }
 }
 
@@ -105,6 +102,21 @@ impl<'a> Context<'a> {
     /// The threads that are worth using for `pairs` calls of a pair function.
     pub(crate) fn workers_for_pairs(self, pairs: usize, dim: usize) -> Workers<'a> {
         self.workers(pairs.saturating_mul(pair_cost(dim)))
+    }
+
+    /// Checks the shapes, and has `kernel` score `rows` against `query` on the threads that pay.
+    pub(crate) fn one_against_many<T, S: Send>(
+        self,
+        query: &[T],
+        rows: impl Source<T>,
+        out: &mut [S],
+        kernel: impl Fn(&[&[T]], &mut [S]) + Sync,
+    ) -> Result<(), Error> {
+        rows.check(query.len())?;
+        Error::check_buffer(out, rows.count(), 1)?;
+        // The time goes into reading the rows, so it is that of `f32` rows of their size.
+        let workers = self.workers_for_pairs(out.len(), size_of_val(query) / size_of::<f32>());
+        workers.split(out, 1, |first, out| score_rows(&rows, first, out, &kernel))
     }
 
     fn fill<T: Element>(

@@ -17,6 +17,7 @@
 //! | To | Use |
 //! |---|---|
 //! | compare two vectors | [`cosine`], [`cosine_distance`], [`chord_distance`], [`angle`], [`dot`] |
+//! | compare `f64` vectors, or packed bits | [`cosine_f64`] and its siblings; [`hamming`], [`jaccard`], [`hamming_search`] |
 //! | compare one with many | [`cosines_into`], or [`search`] for the best few |
 //! | compare many with many | [`cosine_matrix`], [`self_cosine_matrix`], over [`Rows`] |
 //! | find the nearest rows, or near-duplicates | [`Index`], with the options of [`Search`] |
@@ -60,6 +61,27 @@ macro_rules! on_backend {
     };
 }
 
+/// Defines for each pair function a form that returns an error where that one panics.
+macro_rules! fallible {
+    ($($try_name:ident: $name:ident $(<$T:ident>)? ($element:ty $(, $norm:ident)*) -> $output:ty, $example:literal;)*) => {$(
+        #[doc = concat!("[`", stringify!($name), "`], with an error in place of a panic.")]
+        ///
+        /// # Errors
+        /// If the lengths differ.
+        ///
+        /// ```
+        #[doc = concat!("assert!(cosimd::", stringify!($try_name), "(", $example, ").is_err());")]
+        /// ```
+        #[inline]
+        pub fn $try_name $(<$T: Element>)? (a: &[$element], b: &[$element] $(, $norm: f32)*) -> Result<$output, Error> {
+            if a.len() != b.len() {
+                return Err(Error::LengthMismatch { left: a.len(), right: b.len() });
+            }
+            Ok($name(a, b $(, $norm)*))
+        }
+    )*};
+}
+
 /// Defines methods of [`Context`], and for each a method of [`Backend`] and a free function.
 macro_rules! on_context {
     ($($(#[$doc:meta])*
@@ -81,6 +103,7 @@ macro_rules! on_context {
 
 mod backend;
 mod batch;
+mod bits;
 #[cfg(test)]
 #[path = "../tests/dense/data.rs"]
 mod data;
@@ -95,11 +118,13 @@ mod narrow;
 #[cfg(feature = "ndarray")]
 pub mod ndarray;
 mod pair;
+mod pair_f64;
 mod rows;
 mod search;
 pub mod sparse;
 
 pub use backend::Backend;
+pub use bits::*;
 pub use each::{cosines_into, normalize_rows, norms_into, paired_cosines_into};
 pub use element::{Element, Float};
 pub use error::Error;
@@ -110,8 +135,9 @@ pub use matrix::{
 };
 pub use narrow::narrow;
 pub use pair::*;
-pub use rows::{Candidates, Matrix, Picked, Rows};
-pub use search::{Hit, Index, Metric, Pair, RowSet, Search, merge, search};
+pub use pair_f64::*;
+pub use rows::{Candidates, Matrix, Picked, RowIter, Rows};
+pub use search::{Hit, Index, Metric, Pair, RowSet, Search, hamming_search, merge, search};
 
 /// Runs the manual's snippets as tests.
 #[cfg(doctest)]

@@ -134,34 +134,14 @@ on_backend! {
     }
 }
 
-macro_rules! fallible {
-    ($($try_name:ident: $name:ident($($norm:ident),*) $example:literal;)*) => {$(
-        #[doc = concat!("[`", stringify!($name), "`], with an error in place of a panic.")]
-        ///
-        /// # Errors
-        /// If the lengths differ.
-        ///
-        /// ```
-        #[doc = concat!("assert!(cosimd::", stringify!($try_name), "(&[1.0], &[1.0, 2.0]", $example, ").is_err());")]
-        /// ```
-        #[inline]
-        pub fn $try_name<T: Element>(a: &[T], b: &[T] $(, $norm: f32)*) -> Result<f32, Error> {
-            if a.len() != b.len() {
-                return Err(Error::LengthMismatch { left: a.len(), right: b.len() });
-            }
-            Ok($name(a, b $(, $norm)*))
-        }
-    )*};
-}
-
 fallible! {
-    try_cosine: cosine() "";
-    try_cosine_distance: cosine_distance() "";
-    try_chord_distance: chord_distance() "";
-    try_angle: angle() "";
-    try_dot: dot() "";
-    try_squared_euclidean: squared_euclidean() "";
-    try_cosine_with_norms: cosine_with_norms(norm_a, norm_b) ", 1.0, 2.2";
+    try_cosine: cosine<T>(T) -> f32, "&[1.0], &[1.0, 2.0]";
+    try_cosine_distance: cosine_distance<T>(T) -> f32, "&[1.0], &[1.0, 2.0]";
+    try_chord_distance: chord_distance<T>(T) -> f32, "&[1.0], &[1.0, 2.0]";
+    try_angle: angle<T>(T) -> f32, "&[1.0], &[1.0, 2.0]";
+    try_dot: dot<T>(T) -> f32, "&[1.0], &[1.0, 2.0]";
+    try_squared_euclidean: squared_euclidean<T>(T) -> f32, "&[1.0], &[1.0, 2.0]";
+    try_cosine_with_norms: cosine_with_norms<T>(T, norm_a, norm_b) -> f32, "&[1.0], &[1.0, 2.0], 1.0, 2.2";
 }
 
 #[inline]

@@ -1,7 +1,10 @@
 //! Sets of vectors: borrowed ([`Rows`]), owned ([`Matrix`]) and scattered ([`Candidates`]).
 
-use std::ops::Range;
+use std::fmt;
+use std::iter::FusedIterator;
+use std::ops::{Index, IndexMut, Range};
 
+use crate::backend::Strided;
 use crate::{Element, Error, memory};
 
 /// Vectors of one dimension, borrowed from a flat slice.
@@ -10,18 +13,15 @@ use crate::{Element, Error, memory};
 /// let rows = cosimd::Rows::new(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], 3)?;
 /// assert_eq!((rows.len(), rows.dim()), (2, 3));
 /// assert_eq!(rows.row(1), [4.0, 5.0, 6.0]);
-/// assert_eq!(rows.slice(1..2).iter().next(), Some(rows.row(1)));
+/// for row in rows.slice(1..2) {
+///     assert_eq!(cosimd::dot(row, row), 77.0);
+/// }
 /// # Ok::<(), cosimd::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
-pub struct Rows<'a, T = f32> {
-    values: &'a [T],
-    len: usize,
-    dim: usize,
-    stride: usize,
-}
+#[derive(Clone, Copy)]
+pub struct Rows<'a, T = f32>(pub(crate) Strided<'a, T>);
 
-impl<'a, T: Element> Rows<'a, T> {
+impl<'a, T> Rows<'a, T> {
     /// Rows of `dim` values each, one after another.
     ///
     /// # Errors
@@ -41,14 +41,18 @@ impl<'a, T: Element> Rows<'a, T> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn strided(values: &'a [T], dim: usize, stride: usize) -> Result<Self, Error> {
-        if dim == 0 {
-            Err(Error::ZeroDimension)
-        } else if stride < dim {
-            Err(Error::ShortStride { dim, stride })
-        } else if (1..dim).contains(&(values.len() % stride)) {
-            Err(Error::PartialRow { len: values.len(), dim })
-        } else {
-            Ok(Self { values, len: values.len().div_ceil(stride), dim, stride })
+        Self::check_layout(dim, stride)?;
+        if (1..dim).contains(&(values.len() % stride)) {
+            return Err(Error::PartialRow { len: values.len(), dim });
+        }
+        Ok(Self(Strided::new(values, values.len().div_ceil(stride), dim, stride)))
+    }
+
+    pub(crate) fn check_layout(dim: usize, stride: usize) -> Result<(), Error> {
+        match dim {
+            0 => Err(Error::ZeroDimension),
+            _ if dim > stride => Err(Error::ShortStride { dim, stride }),
+            _ => Ok(()),
         }
     }
 
@@ -63,57 +67,41 @@ impl<'a, T: Element> Rows<'a, T> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn truncate(self, dim: usize) -> Result<Self, Error> {
-        if dim > self.dim {
-            return Err(Error::ShortStride { dim, stride: self.dim });
-        }
-        Self::strided(self.values, dim, self.stride)
+        Self::check_layout(dim, self.dim())?;
+        Ok(Self(self.0.truncate(dim)))
     }
 
     /// The number of rows.
     pub fn len(&self) -> usize {
-        self.len
+        self.0.len()
     }
 
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 
     /// The number of values in a row.
     pub fn dim(&self) -> usize {
-        self.dim
+        self.0.dim()
     }
 
     /// One row. Panics if there is no such row.
     #[inline]
     #[track_caller]
     pub fn row(&self, row: usize) -> &'a [T] {
-        assert!(row < self.len, "there is no row {row} among {}", self.len);
-        &self.values[row * self.stride..][..self.dim]
+        self.0.row(row)
     }
 
     /// The rows in order.
-    pub fn iter(
-        &self,
-    ) -> impl ExactSizeIterator<Item = &'a [T]> + DoubleEndedIterator + Clone + use<'a, T> {
-        let dim = self.dim;
-        self.values.chunks(self.stride).map(move |row| &row[..dim])
+    pub fn iter(&self) -> RowIter<'a, T> {
+        RowIter { rows: self.0, numbers: 0..self.len() }
     }
 
     /// A run of the rows, numbered from 0 again. Panics if it is out of range.
     #[track_caller]
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        assert!(
-            rows.start <= rows.end && rows.end <= self.len,
-            "there are no rows {rows:?} among {}",
-            self.len
-        );
-        let offset = |row: usize| row.saturating_mul(self.stride).min(self.values.len());
-        Self {
-            values: &self.values[offset(rows.start)..offset(rows.end)],
-            len: rows.len(),
-            ..*self
-        }
+        Self(self.0.slice(rows))
     }
 
     /// The rows with these numbers, in this order. See [`Picked`].
@@ -122,13 +110,80 @@ impl<'a, T: Element> Rows<'a, T> {
     }
 }
 
+impl<T: fmt::Debug> fmt::Debug for Rows<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_list().entries(self).finish()
+    }
+}
+
+impl<'a, T> IntoIterator for Rows<'a, T> {
+    type Item = &'a [T];
+    type IntoIter = RowIter<'a, T>;
+
+    fn into_iter(self) -> RowIter<'a, T> {
+        self.iter()
+    }
+}
+
+impl<'a, T> IntoIterator for &Rows<'a, T> {
+    type Item = &'a [T];
+    type IntoIter = RowIter<'a, T>;
+
+    fn into_iter(self) -> RowIter<'a, T> {
+        self.iter()
+    }
+}
+
+/// An iterator over [`Rows`], or over the rows of a [`Matrix`].
+///
+/// ```
+/// let rows = cosimd::Rows::new(&[3.0, 4.0, 0.0, 2.0], 2)?;
+/// assert_eq!(Vec::from_iter(rows.iter().map(cosimd::norm)), [5.0, 2.0]);
+/// # Ok::<(), cosimd::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct RowIter<'a, T = f32> {
+    rows: Strided<'a, T>,
+    numbers: Range<usize>,
+}
+
+impl<'a, T> Iterator for RowIter<'a, T> {
+    type Item = &'a [T];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [T]> {
+        self.numbers.next().map(|row| self.rows.row(row))
+    }
+
+    fn nth(&mut self, n: usize) -> Option<&'a [T]> {
+        self.numbers.nth(n).map(|row| self.rows.row(row))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.numbers.size_hint()
+    }
+}
+
+impl<'a, T> DoubleEndedIterator for RowIter<'a, T> {
+    fn next_back(&mut self) -> Option<&'a [T]> {
+        self.numbers.next_back().map(|row| self.rows.row(row))
+    }
+}
+
+impl<T> ExactSizeIterator for RowIter<'_, T> {}
+
+impl<T> FusedIterator for RowIter<'_, T> {}
+
 /// An owned, row-major matrix: a result, or a flat copy of separate rows.
 ///
 /// ```
 /// let matrix = cosimd::Matrix::from_rows(&[vec![3.0, 4.0], vec![4.0, 3.0]])?;
 /// let cosines = cosimd::self_cosine_matrix(matrix.as_rows()?)?;
 /// assert_eq!(cosines.shape(), (2, 2));
-/// assert_eq!(cosines.row(0)[0], 1.0);
+/// assert_eq!(cosines[(0, 0)], 1.0);
+/// for (i, row) in cosines.iter().enumerate() {
+///     assert_eq!(row, cosines.row(i));
+/// }
 /// assert_eq!(cosines.as_slice()[1], cosines.clone().into_vec()[2]);
 /// # Ok::<(), cosimd::Error>(())
 /// ```
@@ -194,6 +249,21 @@ impl<T: Element> Matrix<T> {
         &self.values[row * self.columns..][..self.columns]
     }
 
+    /// The rows in order.
+    pub fn iter(&self) -> RowIter<'_, T> {
+        Rows(Strided::new(&self.values, self.rows, self.columns, self.columns)).iter()
+    }
+
+    #[track_caller]
+    fn offset(&self, (row, column): (usize, usize)) -> usize {
+        let (rows, columns) = self.shape();
+        assert!(
+            row < rows && column < columns,
+            "there is no entry ({row}, {column}) in a matrix of {rows} × {columns}"
+        );
+        row * columns + column
+    }
+
     /// All values, row after row.
     pub fn as_slice(&self) -> &[T] {
         &self.values
@@ -210,6 +280,33 @@ impl<T: Element> Matrix<T> {
     /// If the matrix has no columns.
     pub fn as_rows(&self) -> Result<Rows<'_, T>, Error> {
         Rows::new(&self.values, self.columns)
+    }
+}
+
+/// The entry at `(row, column)`. Panics if there is none.
+impl<T: Element> Index<(usize, usize)> for Matrix<T> {
+    type Output = T;
+
+    #[track_caller]
+    fn index(&self, entry: (usize, usize)) -> &T {
+        &self.values[self.offset(entry)]
+    }
+}
+
+impl<T: Element> IndexMut<(usize, usize)> for Matrix<T> {
+    #[track_caller]
+    fn index_mut(&mut self, entry: (usize, usize)) -> &mut T {
+        let offset = self.offset(entry);
+        &mut self.values[offset]
+    }
+}
+
+impl<'a, T: Element> IntoIterator for &'a Matrix<T> {
+    type Item = &'a [T];
+    type IntoIter = RowIter<'a, T>;
+
+    fn into_iter(self) -> RowIter<'a, T> {
+        self.iter()
     }
 }
 
@@ -244,51 +341,51 @@ pub trait Source<T>: Sync {
     fn count(&self) -> usize;
     /// Checks that every row exists and has `dim` values.
     fn check(&self, dim: usize) -> Result<(), Error>;
-    fn at(&self, place: usize) -> &[T];
-    /// The number by which the caller knows the row at `place`.
-    fn number(&self, place: usize) -> usize {
-        place
+    fn at(&self, index: usize) -> &[T];
+    /// The number by which the caller knows the row at `index`.
+    fn number(&self, index: usize) -> usize {
+        index
     }
 }
 
-impl<T: Element> Source<T> for Rows<'_, T> {
+impl<T: Sync> Source<T> for Rows<'_, T> {
     fn count(&self) -> usize {
-        self.len
+        self.0.len()
     }
 
     fn check(&self, dim: usize) -> Result<(), Error> {
-        Error::check_dimensions(dim, self.dim)
+        Error::check_dimensions(dim, self.dim())
     }
 
-    fn at(&self, place: usize) -> &[T] {
-        self.row(place)
+    fn at(&self, index: usize) -> &[T] {
+        self.row(index)
     }
 }
 
-impl<T: Element> Source<T> for Picked<'_, T> {
+impl<T: Sync> Source<T> for Picked<'_, T> {
     fn count(&self) -> usize {
         self.numbers.len()
     }
 
     fn check(&self, dim: usize) -> Result<(), Error> {
-        match self.numbers.iter().find(|&&row| row >= self.rows.len) {
+        match self.numbers.iter().find(|&&row| row >= self.rows.len()) {
             Some(&row) => Err(Error::NoSuchRow { row }),
             None => self.rows.check(dim),
         }
     }
 
-    fn at(&self, place: usize) -> &[T] {
-        self.rows.row(self.numbers[place])
+    fn at(&self, index: usize) -> &[T] {
+        self.rows.row(self.numbers[index])
     }
 
-    fn number(&self, place: usize) -> usize {
-        self.numbers[place]
+    fn number(&self, index: usize) -> usize {
+        self.numbers[index]
     }
 }
 
 macro_rules! separate_rows {
     ($list:ty $(, $n:ident)?) => {
-        impl<T: Element, R: AsRef<[T]> + Sync $(, const $n: usize)?> Source<T> for &$list {
+        impl<T, R: AsRef<[T]> + Sync $(, const $n: usize)?> Source<T> for &$list {
             fn count(&self) -> usize {
                 self.len()
             }
@@ -297,8 +394,8 @@ macro_rules! separate_rows {
                 check_lengths(&self[..], dim)
             }
 
-            fn at(&self, place: usize) -> &[T] {
-                self[place].as_ref()
+            fn at(&self, index: usize) -> &[T] {
+                self[index].as_ref()
             }
         }
     };

@@ -8,6 +8,7 @@ use core::arch::x86_64::*;
 use bytemuck::cast;
 use wide::f32x8;
 
+use super::doubles::avx2::Avx2Doubles;
 use super::portable::{self, Wide, read};
 use crate::kernel::lanes::{Arithmetic, Floats, I16Lanes, Lanes};
 use crate::kernel::value::{Kind, Value, short_read};
@@ -42,7 +43,7 @@ impl Avx2 {
             }
             Kind::I8 => _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(bits)),
             Kind::U8 => _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(bits)),
-            Kind::F32 => unreachable!(),
+            Kind::F32 | Kind::F64 => unreachable!(),
         }))
     }
 
@@ -139,6 +140,7 @@ impl Floats for Avx2 {
 
 impl Lanes for Avx2 {
     type Integers = Avx2Integers;
+    type Doubles = Avx2Doubles;
     const TILE_VECTORS: usize = 2;
 
     #[inline(always)]
@@ -147,8 +149,13 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
+    fn doubles(self) -> Avx2Doubles {
+        Avx2Doubles(self)
+    }
+
+    #[inline(always)]
     fn store(self, vector: f32x8, out: &mut [f32]) {
-        // SAFETY: `self` proves AVX, and the slice has just been cut to eight places.
+        // SAFETY: `self` proves AVX, and the slice has just been cut to eight values.
         unsafe { _mm256_storeu_ps(out[..8].as_mut_ptr(), cast(vector)) }
     }
 

@@ -5,6 +5,7 @@ use core::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::avx2::Avx2;
+use super::doubles::avx512::Avx512Doubles;
 use super::portable::{Wide, read};
 use crate::kernel::lanes::{Arithmetic, Floats, I16Lanes, Lanes};
 use crate::kernel::value::{Kind, Value};
@@ -34,7 +35,7 @@ impl<const VNNI: bool> Avx512<VNNI> {
             Kind::Bf16 => cast(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(bits))),
             Kind::I8 => _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm256_castsi256_si128(bits))),
             Kind::U8 => _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm256_castsi256_si128(bits))),
-            Kind::F32 => unreachable!(),
+            Kind::F32 | Kind::F64 => unreachable!(),
         })
     }
 
@@ -53,7 +54,7 @@ impl<const VNNI: bool> Avx512<VNNI> {
     }
 
     #[inline(always)]
-    fn avx2(self) -> Avx2 {
+    pub(super) fn avx2(self) -> Avx2 {
         // SAFETY: AVX-512 is only ever detected together with the features of `Avx2`.
         unsafe { Avx2::assume() }
     }
@@ -134,6 +135,7 @@ impl<const VNNI: bool> Floats for Avx512<VNNI> {
 
 impl<const VNNI: bool> Lanes for Avx512<VNNI> {
     type Integers = Avx512Integers<VNNI>;
+    type Doubles = Avx512Doubles;
     const TILE_VECTORS: usize = 4;
 
     #[inline(always)]
@@ -142,8 +144,13 @@ impl<const VNNI: bool> Lanes for Avx512<VNNI> {
     }
 
     #[inline(always)]
+    fn doubles(self) -> Avx512Doubles {
+        Avx512Doubles(Avx512(()))
+    }
+
+    #[inline(always)]
     fn store(self, vector: __m512, out: &mut [f32]) {
-        // SAFETY: `self` proves AVX-512, and the slice has just been cut to sixteen places.
+        // SAFETY: `self` proves AVX-512, and the slice has just been cut to sixteen values.
         unsafe { _mm512_storeu_ps(out[..16].as_mut_ptr(), vector) }
     }
 
@@ -235,5 +242,12 @@ impl<const VNNI: bool> Arithmetic for Avx512Integers<VNNI> {
     #[inline(always)]
     fn total(self, sum: __m512i) -> f64 {
         in_registers!(_mm512_reduce_add_epi32(sum)).into()
+    }
+
+    #[inline(always)]
+    fn totals(self, sums: [__m512i; 4]) -> [f64; 4] {
+        let (half, [[a, b], [c, d], [e, f], [g, h]]) =
+            (self.0.avx2().integers(), cast::<_, [[__m256i; 2]; 4]>(sums));
+        half.totals([half.add(a, b), half.add(c, d), half.add(e, f), half.add(g, h)])
     }
 }

@@ -12,6 +12,7 @@ pub struct Isa {
     pub features: &'static [&'static str],
     pub elements: ElementKernels,
     pub floats: &'static FloatKernels,
+    pub bits: &'static BitKernels,
     pub i16: Option<&'static I16Kernels>,
     /// Some only on a CPU where they pay.
     pub winograd: fn() -> Option<&'static WinogradKernels>,
@@ -72,6 +73,7 @@ pub static ISAS: &[Isa] = &[
         features: &[],
         elements: elements!(floats: scalar, bytes: scalar),
         floats: &scalar::FLOAT_KERNELS,
+        bits: &bits::portable::KERNELS,
         i16: None,
         winograd: || None,
         screening: None,
@@ -87,6 +89,7 @@ pub static ISAS: &[Isa] = &[
         },
         elements: elements!(floats: portable, bytes: portable),
         floats: &portable::FLOAT_KERNELS,
+        bits: &bits::portable::KERNELS,
         i16: None,
         #[cfg(not(test))]
         winograd: || None,
@@ -101,6 +104,7 @@ pub static ISAS: &[Isa] = &[
         features: &["neon", "dotprod"],
         elements: elements!(floats: portable, bytes: portable),
         floats: &portable::FLOAT_KERNELS,
+        bits: &bits::portable::KERNELS,
         i16: None,
         winograd: || None,
         screening: Some(&screening::neon::SCREEN_KERNELS),
@@ -112,6 +116,7 @@ pub static ISAS: &[Isa] = &[
         features: &["sse2", "avx", "avx2", "fma", "f16c"],
         elements: elements!(floats: avx2, bytes: avx2),
         floats: &avx2::FLOAT_KERNELS,
+        bits: &bits::avx2::KERNELS,
         i16: Some(&avx2::I16_KERNELS),
         winograd: || None,
         screening: Some(&screening::avx2::SCREEN_KERNELS),
@@ -120,31 +125,54 @@ pub static ISAS: &[Isa] = &[
     Isa {
         name: "avx512",
         detected: || has_avx512() && !has!("avx512vnni"),
-        features: AVX512_FEATURES.split_at(AVX512_FEATURES.len() - 1).0,
+        features: AVX512_FEATURES.split_at(AVX512_FEATURES.len() - 2).0,
         // Without VNNI, bytes gain too little from wider lanes to be worth compiling again.
         elements: elements!(floats: avx512, bytes: avx2),
         floats: &avx512::FLOAT_KERNELS,
+        bits: &bits::avx2::KERNELS,
         i16: None,
         winograd: || None,
         screening: Some(&screening::avx2::SCREEN_KERNELS),
     },
     #[cfg(backend_x86)]
+    AVX512_VNNI,
+    #[cfg(backend_x86)]
     Isa {
-        name: "avx512",
-        detected: || has_avx512() && has!("avx512vnni"),
+        detected: || has_avx512() && has!("avx512vnni", "avx512vpopcntdq"),
         features: AVX512_FEATURES,
-        elements: elements!(floats: avx512, bytes: avx512::vnni),
-        floats: &avx512::FLOAT_KERNELS,
-        i16: Some(&avx512::vnni::I16_KERNELS),
-        // Only AMD has SSE4a, and its adders are apart from its multipliers.
-        winograd: || has!("sse4a").then_some(&avx512::WINOGRAD_KERNELS),
-        screening: Some(&screening::vnni::SCREEN_KERNELS),
+        bits: &bits::avx512::KERNELS,
+        ..AVX512_VNNI
     },
 ];
 
 #[cfg(backend_x86)]
-const AVX512_FEATURES: &[&str] =
-    &["sse2", "avx", "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl", "avx512vnni"];
+const AVX512_VNNI: Isa = Isa {
+    name: "avx512",
+    detected: || has_avx512() && has!("avx512vnni") && !has!("avx512vpopcntdq"),
+    features: AVX512_FEATURES.split_at(AVX512_FEATURES.len() - 1).0,
+    elements: elements!(floats: avx512, bytes: avx512::vnni),
+    floats: &avx512::FLOAT_KERNELS,
+    bits: &bits::avx2::KERNELS,
+    i16: Some(&avx512::vnni::I16_KERNELS),
+    // Only AMD has SSE4a, and its adders are apart from its multipliers.
+    winograd: || has!("sse4a").then_some(&avx512::WINOGRAD_KERNELS),
+    screening: Some(&screening::vnni::SCREEN_KERNELS),
+};
+
+/// The last two are optional.
+#[cfg(backend_x86)]
+const AVX512_FEATURES: &[&str] = &[
+    "sse2",
+    "avx",
+    "avx2",
+    "fma",
+    "f16c",
+    "avx512f",
+    "avx512bw",
+    "avx512vl",
+    "avx512vnni",
+    "avx512vpopcntdq",
+];
 
 #[cfg(backend_x86)]
 fn has_avx512() -> bool {

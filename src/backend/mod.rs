@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+#[allow(dead_code)] // Search does not use `dots` and `squared_distances` yet.
 #[macro_use]
 mod table;
 
@@ -9,6 +10,8 @@ mod table;
 mod avx2;
 #[cfg(backend_x86)]
 mod avx512;
+mod bits;
+mod doubles;
 mod isa;
 #[cfg(feature = "rayon")]
 mod loan;
@@ -17,18 +20,21 @@ mod pages;
 mod portable;
 mod scalar;
 mod screening;
+mod strided;
 
 use std::fmt;
 use std::ptr;
 use std::str::FromStr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+pub(crate) use self::bits::BitKernels;
 pub(crate) use self::isa::ElementKernels;
 use self::isa::{ISAS, Isa};
 #[cfg(feature = "rayon")]
 pub(crate) use self::loan::{Loan, lend};
 pub(crate) use self::pages::advise_huge_pages;
 pub(crate) use self::screening::ScreenKernels;
+pub(crate) use self::strided::Strided;
 pub(crate) use self::table::{FloatKernels, I16Kernels, Kernels, WinogradKernels};
 use crate::{Element, Error};
 
@@ -130,6 +136,12 @@ impl Backend {
         T::kernels(&self.isa.elements)
     }
 
+    #[inline]
+    pub(crate) fn bit_kernels(self) -> &'static BitKernels {
+        self.isa.bits
+    }
+
+    #[inline]
     pub(crate) fn float_kernels(self) -> &'static FloatKernels {
         self.isa.floats
     }

@@ -1,15 +1,17 @@
 //! The `wide` crate's lanes, in the instructions that every CPU of the target has: SSE2, NEON or
 //! wasm SIMD128.
 
-use bytemuck::{Pod, cast, cast_slice, pod_read_unaligned};
+use bytemuck::{cast, cast_slice};
 use wide::{f32x4, f32x8, i16x8, i32x4, u8x16};
 
+use super::doubles::portable::WideDoubles;
 use crate::kernel::lanes::{Arithmetic, Floats, Lanes};
+pub use crate::kernel::value::read;
 use crate::kernel::value::{Kind, Value, short_read};
 
 /// NEON has 32 registers, enough for the 32 logical lanes that give the same bits as AVX2.
 /// The others have 16, and no fused multiply-add to make the bits the same anyway.
-const SCALE: usize = if cfg!(backend_neon) { 2 } else { 1 };
+pub const SCALE: usize = if cfg!(backend_neon) { 2 } else { 1 };
 
 /// `Extension` is the proof of any further instructions, which only screening uses.
 #[derive(Clone, Copy)]
@@ -20,12 +22,6 @@ float_entry_points!(Wide(()));
 // So that those kernels are tested on any CPU.
 #[cfg(test)]
 winograd_entry_points!(Wide(()));
-
-/// The first values, as a register. Panics if there are too few to fill it.
-#[inline(always)]
-pub fn read<T: Pod, V: Pod>(values: &[T]) -> V {
-    pod_read_unaligned(cast_slice(&values[..size_of::<V>() / size_of::<T>()]))
-}
 
 /// Adds the upper half of the lanes to the lower until one is left.
 #[inline(always)]
@@ -126,11 +122,17 @@ impl<Extension: Copy> Floats for Wide<Extension> {
 
 impl<Extension: Copy> Lanes for Wide<Extension> {
     type Integers = WideIntegers;
+    type Doubles = WideDoubles;
     const TILE_VECTORS: usize = SCALE;
 
     #[inline(always)]
     fn integers(self) -> WideIntegers {
         WideIntegers
+    }
+
+    #[inline(always)]
+    fn doubles(self) -> WideDoubles {
+        WideDoubles
     }
 
     #[inline(always)]

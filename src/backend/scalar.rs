@@ -67,10 +67,16 @@ impl Floats for Scalar {
 impl Lanes for Scalar {
     /// Sums of byte products are exact in `f64` too.
     type Integers = Doubles;
+    type Doubles = Doubles;
     const TILE_VECTORS: usize = 4;
 
     #[inline(always)]
     fn integers(self) -> Doubles {
+        Doubles
+    }
+
+    #[inline(always)]
+    fn doubles(self) -> Doubles {
         Doubles
     }
 

@@ -36,17 +36,24 @@ table! {
         fn widen(row: &[T], unit: bool, out: &mut [f32]) -> f64;
         fn cosines(query: &[T], rows: &[&[T]], out: &mut [f32]);
         fn scores(query: &[f32], rows: &[&[T]], out: &mut [f32]);
+        fn dots(query: &[f32], rows: &[&[T]], out: &mut [f32]);
+        fn squared_distances(query: &[f32], rows: &[&[T]], out: &mut [f32]);
         fn strip(queries: &[f32], rows: &[&[T]], dots: &mut [f32], norms: &mut [f32]);
     }
 }
 
 table! {
-    /// The kernels that only ever see `f32`.
+    /// The kernels that only ever see one type: `f32`, unless they are named for `f64`.
     FloatKernels {
         fn normalize(row: &mut [f32]);
         fn panel_width() -> usize;
         fn tiles(rows: &[f32], panels: &[f32], clamp: bool, first: usize, out: &mut [&mut [f32]]);
         fn peak_burst(rounds: usize) -> u64;
+        fn cosine_f64(a: &[f64], b: &[f64]) -> f64;
+        fn dot_f64(a: &[f64], b: &[f64]) -> f64;
+        fn squared_euclidean_f64(a: &[f64], b: &[f64]) -> f64;
+        fn diagonals_f64(a: &[f64], b: &[f64], squares: [f64; 2]) -> [f64; 2];
+        fn cosines_f64(query: &[f64], rows: &[&[f64]], out: &mut [f64]);
     }
 }
 
@@ -81,7 +88,7 @@ macro_rules! entry {
 macro_rules! entry_points {
     ($lanes:expr $(, $features:literal)?) => {
         pub(in crate::backend) const fn kernels<T: Value>() -> crate::backend::Kernels<T> {
-            use crate::kernel::{pair, strip};
+            use crate::kernel::{many, pair, strip};
             crate::backend::Kernels {
                 cosine: entry!($lanes, $($features)?, pair::cosine, <T>(a: &[T], b: &[T]) -> f32),
                 dot: entry!($lanes, $($features)?, pair::dot, <T>(a: &[T], b: &[T]) -> f32),
@@ -90,8 +97,10 @@ macro_rules! entry_points {
                 norm: entry!($lanes, $($features)?, pair::norm, <T>(a: &[T]) -> f32),
                 prefetch: entry!($lanes, $($features)?, pair::prefetch, <T>(row: &[T])),
                 widen: entry!($lanes, $($features)?, pair::widen, <T>(row: &[T], unit: bool, out: &mut [f32]) -> f64),
-                cosines: entry!($lanes, $($features)?, pair::cosines, <T>(query: &[T], rows: &[&[T]], out: &mut [f32])),
-                scores: entry!($lanes, $($features)?, pair::scores, <T>(query: &[f32], rows: &[&[T]], out: &mut [f32])),
+                cosines: entry!($lanes, $($features)?, many::cosines, <T>(query: &[T], rows: &[&[T]], out: &mut [f32])),
+                scores: entry!($lanes, $($features)?, many::cosines, <T>(query: &[f32], rows: &[&[T]], out: &mut [f32])),
+                dots: entry!($lanes, $($features)?, many::dots, <T>(query: &[f32], rows: &[&[T]], out: &mut [f32])),
+                squared_distances: entry!($lanes, $($features)?, many::squared_distances, <T>(query: &[f32], rows: &[&[T]], out: &mut [f32])),
                 strip: entry!($lanes, $($features)?, strip::strip, <T>(queries: &[f32], rows: &[&[T]], dots: &mut [f32], norms: &mut [f32])),
             }
         }
@@ -107,12 +116,17 @@ macro_rules! entry_points {
 macro_rules! float_entry_points {
     ($lanes:expr $(, $features:literal)?) => {
         pub(in crate::backend) static FLOAT_KERNELS: crate::backend::FloatKernels = {
-            use crate::kernel::{pair, tile};
+            use crate::kernel::{pair, pair_f64, tile};
             crate::backend::FloatKernels {
                 normalize: entry!($lanes, $($features)?, pair::normalize, (row: &mut [f32])),
                 panel_width: entry!($lanes, $($features)?, tile::panel_width, () -> usize),
                 tiles: entry!($lanes, $($features)?, tile::tiles, (rows: &[f32], panels: &[f32], clamp: bool, first: usize, out: &mut [&mut [f32]])),
                 peak_burst: entry!($lanes, $($features)?, tile::peak_burst, (rounds: usize) -> u64),
+                cosine_f64: entry!($lanes, $($features)?, pair_f64::cosine, (a: &[f64], b: &[f64]) -> f64),
+                dot_f64: entry!($lanes, $($features)?, pair_f64::dot, (a: &[f64], b: &[f64]) -> f64),
+                squared_euclidean_f64: entry!($lanes, $($features)?, pair_f64::squared_euclidean, (a: &[f64], b: &[f64]) -> f64),
+                diagonals_f64: entry!($lanes, $($features)?, pair_f64::diagonals, (a: &[f64], b: &[f64], squares: [f64; 2]) -> [f64; 2]),
+                cosines_f64: entry!($lanes, $($features)?, pair_f64::cosines, (query: &[f64], rows: &[&[f64]], out: &mut [f64])),
             }
         };
     };

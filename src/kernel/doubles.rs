@@ -27,7 +27,7 @@ impl Arithmetic for Doubles {
 
     #[inline(always)]
     fn load_partial<T: Value>(self, values: &[T]) -> [f64; 4] {
-        core::array::from_fn(|lane| values.get(lane).map_or(0.0, |value| value.widen().into()))
+        core::array::from_fn(|lane| values.get(lane).map_or(0.0, |value| value.to_f64()))
     }
 
     #[inline(always)]

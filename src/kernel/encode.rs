@@ -5,7 +5,6 @@
 //! the codes that share a word lie in the same lane of four vectors, and nothing is shuffled.
 
 use super::byte_lanes::ByteLanes;
-use super::pair::sqrt;
 use super::sums::{Dot, sums};
 
 /// Words in a block. Each 16-bit half of a word has its own sum over a block, of 64 products.
@@ -91,13 +90,13 @@ pub fn encode<L: ByteLanes>(
     }
 
     let errors = lanes.add(lanes.add(errors[0], errors[1]), lanes.add(errors[2], errors[3]));
-    let error = step * sqrt(lanes.total(errors)) * MARGIN;
+    let error = step * f32::sqrt(lanes.total(errors)) * MARGIN;
     Summary {
         step,
         offset: sums(lanes, Dot, unit, centre)[0] - half_square,
         error,
-        reach: sqrt(squares) * MARGIN + error,
-        rest: sqrt(rest_squares(lanes, centred, words)) * MARGIN,
+        reach: f32::sqrt(squares) * MARGIN + error,
+        rest: f32::sqrt(rest_squares(lanes, centred, words)) * MARGIN,
     }
 }
 
@@ -130,7 +129,7 @@ fn choose_step<L: ByteLanes>(lanes: L, centred: Centred, words: usize) -> (f32, 
     // Numbers that are not negative are in the order of their bits, which vectorises.
     let largest_pair = f32::from_bits(pairs.iter().fold(0, |most, pair| most.max(pair.to_bits())));
     let step = if L::SHORT_SUMS {
-        (sqrt(largest_half) / HALF_NORM).max(largest_pair / PAIR_SUM)
+        (f32::sqrt(largest_half) / HALF_NORM).max(largest_pair / PAIR_SUM)
     } else {
         largest_pair / LARGEST_CODE
     };

@@ -3,6 +3,7 @@
 //! A value of an implementing type is a token: it can only be had where the CPU runs its
 //! instructions, so every method is safe to call.
 
+use super::real::Real;
 use super::value::Value;
 
 /// Enough to sum products: in `f32`, in `f64`, or in integers.
@@ -10,7 +11,7 @@ pub trait Arithmetic: Copy {
     /// One register of operands or of running sums.
     type Vector: Copy;
     /// A register's sum.
-    type Total: Total;
+    type Total: Real;
     /// Elements in a vector.
     const WIDTH: usize;
     /// Vectors that one running sum is spread over: 1, 2 or 4.
@@ -32,38 +33,18 @@ pub trait Arithmetic: Copy {
     /// lanes to the lower until one is left.
     fn total(self, sum: Self::Vector) -> Self::Total;
 
-    /// The same sum, halved down to eight lanes. Sums that are added in this form round alike,
+    /// The same sum, halved down to 256 bits. Sums that are added in this form round alike,
     /// whatever the width of a register.
     #[inline(always)]
     fn narrow(self, sum: Self::Vector) -> Self::Vector {
         sum
     }
 
-    /// Four totals at once. Back ends agree on these too: each halves its lanes down to eight,
-    /// totals each four of those, and adds the two results.
+    /// Four totals at once. Back ends agree on these too: each halves its `f32` lanes down to
+    /// eight, totals each four of those, and adds the two results. Other lanes follow `total`.
     #[inline(always)]
     fn totals(self, [a, b, c, d]: [Self::Vector; 4]) -> [Self::Total; 4] {
         [self.total(a), self.total(b), self.total(c), self.total(d)]
-    }
-}
-
-/// The scalar that an [`Arithmetic`] ends in.
-pub trait Total: Copy + Into<f64> {
-    /// The nearest value.
-    fn from_f64(value: f64) -> Self;
-}
-
-impl Total for f32 {
-    #[inline(always)]
-    fn from_f64(value: f64) -> f32 {
-        value as f32
-    }
-}
-
-impl Total for f64 {
-    #[inline(always)]
-    fn from_f64(value: f64) -> f64 {
-        value
     }
 }
 
@@ -79,12 +60,16 @@ pub trait Floats: Arithmetic {
 pub trait Lanes: Floats<Total = f32> {
     /// Exact arithmetic for pairs of byte vectors.
     type Integers: Arithmetic<Total = f64>;
+    /// The lanes for vectors of `f64`.
+    type Doubles: Floats<Total = f64>;
     /// Vectors across a matrix tile, at most 4: as many as leave its sums in registers.
     const TILE_VECTORS: usize;
 
     /// The same instruction set, on bytes.
     fn integers(self) -> Self::Integers;
-    /// Writes the first `WIDTH` places. Panics if there are fewer.
+    /// The same instruction set, on `f64`.
+    fn doubles(self) -> Self::Doubles;
+    /// Writes the first `WIDTH` values of `out`. Panics if there are fewer.
     fn store(self, vector: Self::Vector, out: &mut [f32]);
     /// Limits each lane to [-1, 1], and keeps NaN.
     fn clamp(self, vector: Self::Vector) -> Self::Vector;
@@ -113,4 +98,37 @@ pub trait I16Lanes: Lanes {
     fn mul_add_i16(self, a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector;
     /// Those `i32` as `f32`.
     fn i16_sums_to_floats(self, sum: Self::Vector) -> Self::Vector;
+}
+
+/// Lanes of 32 bits that count their set bits.
+pub trait BitLanes: Copy {
+    /// One register of bits or of counts.
+    type Words: Copy;
+    /// Words of 32 bits in a register.
+    const WIDTH: usize;
+    /// How many results of `count` may be added before `gather` must follow.
+    const STEPS: usize;
+
+    /// `word` in every lane.
+    fn splat(self, word: u32) -> Self::Words;
+    /// The first `4 * WIDTH` bytes. Panics if there are fewer.
+    fn load(self, bytes: &[u8]) -> Self::Words;
+    /// Fewer than `4 * WIDTH` bytes, then zeros.
+    fn load_partial(self, bytes: &[u8]) -> Self::Words;
+    /// Writes the first `WIDTH` words of `out`. Panics if there are fewer.
+    fn store(self, words: Self::Words, out: &mut [u32]);
+    /// The bits that are set in both.
+    fn and(self, a: Self::Words, b: Self::Words) -> Self::Words;
+    /// The bits that are set in just one.
+    fn xor(self, a: Self::Words, b: Self::Words) -> Self::Words;
+    /// The sum, lane by lane.
+    fn add(self, a: Self::Words, b: Self::Words) -> Self::Words;
+    /// The number of set bits in each lane, which may be spread over the lane's four bytes.
+    fn count(self, bits: Self::Words) -> Self::Words;
+    /// Sums of those counts, as one number in each lane.
+    fn gather(self, counts: Self::Words) -> Self::Words;
+    /// Sums of those counts, over all lanes.
+    fn total(self, counts: Self::Words) -> u32;
+    /// Whether `a < b` in any lane. Both are below 2³¹.
+    fn any_below(self, a: Self::Words, b: Self::Words) -> bool;
 }

@@ -1,22 +1,29 @@
 //! The inner loops, each written once over the traits in [`lanes`].
 //!
-//! Everything here is safe code that needs no `std`. Generic functions and their closures are
+//! Everything here is safe code. Generic functions and their closures are
 //! `#[inline(always)]`: they get their instruction set from the entry point that they are inlined
 //! into, and a copy left out of line would still be right but ten times slower.
 
 // Loops over a few registers index several arrays by one constant-bounded counter.
 #![allow(clippy::needless_range_loop)]
+// Only a closure can be marked for inlining where it is passed.
+#![allow(clippy::redundant_closure)]
 // Only x86 uses every kernel.
 #![cfg_attr(not(backend_x86), allow(dead_code))]
 
+pub mod bits;
 pub mod byte_lanes;
 pub mod doubles;
 pub mod encode;
 pub mod lanes;
+pub mod many;
 pub mod pair;
+pub mod pair_f64;
+pub mod real;
 pub mod screen;
 pub mod strip;
 mod sums;
+mod terms;
 pub mod tile;
 pub mod value;
 pub mod winograd;

@@ -1,48 +1,57 @@
-//! One vector against one: a fast pass in `f32`, redone in `f64` when its sums cannot be trusted.
-
-use wide::{f32x4, f64x2};
+//! One vector against one: a fast pass in `f32`, redone in `f64` when its sums are out of range.
 
 use super::doubles::Doubles;
 use super::lanes::Lanes;
-use super::sums::{
-    Diagonals, Differences, Dot, Fetching, Products, Squares, Terms, block_sums, short_sums, sums,
-};
-use super::value::Value;
+use super::real::Real;
+use super::sums::{block_sums, short_sums, sums};
+use super::terms::{AnyTerms, Diagonals, Differences, Dot, Products, Squares, Terms};
+use super::value::{Kind, Value};
 
-/// Sums between 1 / `LIMIT` and `LIMIT` are trusted: nothing in them overflowed, what underflowed
-/// is negligible, and the product of two is a normal `f32`.
-const LIMIT: f32 = (1u64 << 60) as f32;
+/// Evaluates `$sums` with `$m` as the arithmetic for elements of types `$A` and `$B`: integers for
+/// two bytes, `f64` for `f64`, and otherwise `f32`.
+macro_rules! with_arithmetic {
+    ($lanes:ident, $A:ty, $B:ty, |$m:ident| $sums:expr) => {
+        if const { <$A>::IS_BYTE && <$B>::IS_BYTE } {
+            let $m = $lanes.integers();
+            $sums
+        } else if const { matches!(<$A>::KIND, Kind::F64) } {
+            let $m = $lanes.doubles();
+            $sums
+        } else {
+            let $m = $lanes;
+            $sums
+        }
+    };
+}
+pub(super) use with_arithmetic;
 
-/// Whether a sum of squares can be trusted. NaN and negative numbers cannot.
+/// The same sums in another type.
 #[inline(always)]
-pub fn trusted(squares: f32) -> bool {
-    let (low, high) = ((1.0 / LIMIT).to_bits(), LIMIT.to_bits());
-    squares.to_bits().wrapping_sub(low) < high - low
+pub fn convert<From: Real, To: Real, const N: usize>(sums: [From; N]) -> [To; N] {
+    let mut converted = [To::ZERO; N];
+    for n in 0..N {
+        converted[n] = To::from_f64(sums[n].into());
+    }
+    converted
 }
 
-/// Sums `terms`, in integers for two byte vectors and otherwise in `f32`, and gives the sums to
-/// `finish`. If that does not trust them, the result is `careful`'s.
+/// Sums `terms`, and gives the sums to `finish`. If that declines them, the result is `careful`'s.
 ///
 /// Each range of lengths has a function of its own, so that none pays for a longer one's set-up.
 #[inline(always)]
-fn attempt<L: Lanes, F, A: Value, B: Value, R, const N: usize>(
+pub fn attempt<L: Lanes, T: Value, S: Real, R, const N: usize>(
     lanes: L,
-    (terms, a, b): (F, &[A], &[B]),
-    finish: impl Fn([f32; N]) -> Option<R> + Copy,
-    careful: impl FnOnce(&[A], &[B]) -> R + Copy,
-) -> R
-where
-    F: Terms<L, N> + Terms<L::Integers, N>,
-{
+    (terms, a, b): (impl AnyTerms<L, N>, &[T], &[T]),
+    finish: impl Fn([S; N]) -> Option<R> + Copy,
+    careful: impl FnOnce(&[T], &[T]) -> R + Copy,
+) -> R {
     /// The result by way of `$sums` or, if that declines the length, `$longer`.
     macro_rules! by {
         ($sums:ident($a:ident, $b:ident) $(else $longer:expr)?) => {{
-            let sums: Option<[f32; N]> = if const { A::IS_BYTE && B::IS_BYTE } {
-                let exact: Option<[f64; N]> = $sums(lanes.integers(), terms, $a, $b).into();
-                exact.map(|sums| sums.map(|sum| sum as f32))
-            } else {
-                $sums(lanes, terms, $a, $b).into()
-            };
+            let sums = with_arithmetic!(lanes, T, T, |m| {
+                let sums: Option<[_; N]> = $sums(m, terms, $a, $b).into();
+                sums.map(convert)
+            });
             match sums.map(finish) {
                 Some(Some(result)) => result,
                 $(None => lanes.outline($a, $b, #[inline(always)] move |$a, $b| $longer),)?
@@ -51,80 +60,48 @@ where
         }};
     }
     // Only the widest back ends are fast enough to notice a few nanoseconds on a long vector.
-    if const { L::REGISTERS * L::WIDTH >= 32 } {
+    if const { L::REGISTERS * L::WIDTH >= 32 && size_of::<T>() <= 4 } {
         by!(short_sums(a, b) else by!(block_sums(a, b) else by!(sums(a, b))))
     } else {
         by!(short_sums(a, b) else by!(sums(a, b)))
     }
 }
 
+/// The cosine from a·b, a·a and b·b, if the last two are in the safe range.
 #[inline(always)]
-pub fn cosine<L: Lanes, A: Value, B: Value>(lanes: L, a: &[A], b: &[B]) -> f32 {
-    cosine_by(lanes, Products, a, b)
+pub fn cosine_from<S: Real>(ab: S, aa: S, bb: S) -> S {
+    // One square root, because sqrt(s * s) is exactly s. Adding 0 turns -0, which depends on how
+    // the lanes were padded, into 0.
+    ((ab + S::ZERO) / (aa * bb).sqrt()).clamp_to_unit()
+}
+
+/// [`cosine_from`], with the check.
+#[inline(always)]
+pub fn checked_cosine<S: Real>([ab, aa, bb]: [S; 3]) -> Option<S> {
+    (aa.in_safe_range() & bb.in_safe_range()).then(|| cosine_from(ab, aa, bb))
 }
 
 #[inline(always)]
-#[allow(clippy::redundant_closure)] // Only a closure can be marked for inlining.
-fn cosine_by<L: Lanes, F, A: Value, B: Value>(lanes: L, products: F, a: &[A], b: &[B]) -> f32
-where
-    F: Terms<L, 3> + Terms<L::Integers, 3>,
-{
-    // One square root, because sqrt(s * s) is exactly s. Adding 0 turns -0, which depends on how
-    // the lanes were padded, into 0.
-    let finish = |[ab, aa, bb]: [f32; 3]| {
-        (trusted(aa) & trusted(bb)).then(|| ((ab + 0.0) / sqrt(aa * bb)).clamp(-1.0, 1.0))
-    };
+pub fn cosine<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> f32 {
     attempt(
         lanes,
-        (products, a, b),
-        finish,
+        (Products, a, b),
+        checked_cosine,
         #[inline(always)]
         |a, b| careful_cosine(a, b),
     )
 }
 
 #[inline(always)]
-fn careful_cosine<A: Value, B: Value>(a: &[A], b: &[B]) -> f32 {
+pub fn careful_cosine<A: Value, B: Value>(a: &[A], b: &[B]) -> f32 {
     match (largest(a), largest(b)) {
         (a, b) if !a.is_finite() || !b.is_finite() => f32::NAN,
         (0.0, _) | (_, 0.0) => 0.0,
         _ => {
             let [ab, aa, bb] = sums(Doubles, Products, a, b);
-            (ab / sqrt_f64(aa * bb)) as f32
+            (ab / (aa * bb).sqrt()) as f32
         }
     }
-}
-
-/// `cosine` of `query` with each row, fetching the rows ahead of their turn.
-#[inline(always)]
-pub fn cosines<L: Lanes, A: Value, B: Value>(
-    lanes: L,
-    query: &[A],
-    rows: &[&[B]],
-    out: &mut [f32],
-) {
-    // Far enough ahead to cover the wait for memory.
-    let ahead = (8192 / rows.first().map_or(0, |row| size_of_val(*row)).max(1)).clamp(1, 16);
-    let in_a_run = matches!(rows, [first, .., last] if first.as_ptr().wrapping_add((rows.len() - 1) * first.len()) == last.as_ptr());
-    if !in_a_run {
-        for row in rows.iter().take(ahead) {
-            prefetch(lanes, row);
-        }
-    }
-    for (at, (row, out)) in rows.iter().zip(out).enumerate() {
-        let distance = match rows.get(at + ahead) {
-            Some(later) => later.as_ptr().addr().wrapping_sub(row.as_ptr().addr()),
-            // The next call's rows most likely follow on.
-            None => usize::from(in_a_run) * ahead * size_of_val(*row),
-        };
-        *out = cosine_by(lanes, Fetching(lanes, distance), query, row);
-    }
-}
-
-/// [`cosines`] for an index, which never holds bytes.
-#[inline(always)]
-pub fn scores<L: Lanes, T: Value>(lanes: L, query: &[f32], rows: &[&[T]], out: &mut [f32]) {
-    if const { T::IS_BYTE } { unreachable!() } else { cosines(lanes, query, rows, out) }
 }
 
 /// Starts to fetch `row`. The hardware takes over on a long one.
@@ -148,38 +125,34 @@ pub fn squared_euclidean<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> f32 
 #[inline(always)]
 fn single_sum<L: Lanes, T: Value, F>(lanes: L, terms: F, a: &[T], b: &[T]) -> f32
 where
-    F: Terms<L, 1> + Terms<L::Integers, 1> + Terms<Doubles, 1>,
+    F: AnyTerms<L, 1> + Terms<Doubles, 1>,
 {
-    let finish = |[sum]: [f32; 1]| (T::IS_BYTE || trusted(sum.abs())).then_some(sum);
+    let finish = |[sum]: [f32; 1]| (T::IS_BYTE || sum.abs().in_safe_range()).then_some(sum);
     attempt(
         lanes,
         (terms, a, b),
         finish,
         #[inline(always)]
-        move |a, b| {
-            // A sum in `f64` is infinite only if an input is.
-            let [sum] = sums(Doubles, terms, a, b);
-            if sum.is_finite() { sum as f32 } else { f32::NAN }
-        },
+        move |a, b| careful_sum(terms, a, b),
     )
 }
 
 #[inline(always)]
+pub fn careful_sum<A: Value, B: Value>(terms: impl Terms<Doubles, 1>, a: &[A], b: &[B]) -> f32 {
+    // A sum in `f64` is infinite only if an input is.
+    let [sum] = sums(Doubles, terms, a, b);
+    if sum.is_finite() { sum as f32 } else { f32::NAN }
+}
+
+#[inline(always)]
 pub fn norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f32 {
-    let finish = |[aa]: [f32; 1]| trusted(aa).then(|| sqrt(aa));
-    attempt(
-        lanes,
-        (Squares, a, a),
-        finish,
-        #[inline(always)]
-        |a, _| careful_norm(a) as f32,
-    )
+    full_range_norm(lanes, a) as f32
 }
 
 /// The norm in a type that holds any: 0 only for a zero vector, NaN only for one not finite.
 #[inline(always)]
 fn full_range_norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f64 {
-    let finish = |[aa]: [f32; 1]| trusted(aa).then(|| sqrt(aa).into());
+    let finish = |[aa]: [f32; 1]| aa.in_safe_range().then(|| aa.sqrt().into());
     attempt(
         lanes,
         (Squares, a, a),
@@ -193,7 +166,7 @@ fn full_range_norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f64 {
 fn careful_norm<T: Value>(a: &[T]) -> f64 {
     match largest(a) {
         0.0 => 0.0,
-        ..f32::INFINITY => sqrt_f64(sums(Doubles, Squares, a, a)[0]),
+        ..f32::INFINITY => sums(Doubles, Squares, a, a)[0].sqrt(),
         _ => f64::NAN,
     }
 }
@@ -201,21 +174,29 @@ fn careful_norm<T: Value>(a: &[T]) -> f64 {
 /// Whether rows of this norm can be multiplied in `f32` as they are.
 #[inline(always)]
 pub fn ordinary(norm: f64) -> bool {
-    norm == 0.0 || trusted((norm * norm) as f32)
+    norm == 0.0 || ((norm * norm) as f32).in_safe_range()
 }
 
 /// ‖â − b̂‖² and ‖â + b̂‖² for the normalised vectors, from which small angles and nearly straight
 /// ones follow without cancellation.
 #[inline(always)]
 pub fn diagonals<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> [f64; 2] {
-    let (norm_a, norm_b) = (full_range_norm(lanes, a), full_range_norm(lanes, b));
+    let norm = |row| {
+        lanes.outline(
+            lanes,
+            row,
+            #[inline(always)]
+            |lanes, row| full_range_norm(lanes, row),
+        )
+    };
+    let (norm_a, norm_b) = (norm(a), norm(b));
     if norm_a * norm_b == 0.0 {
         return [2.0; 2];
     }
     let terms = Diagonals(1.0 / norm_a, 1.0 / norm_b);
     if ordinary(norm_a) && ordinary(norm_b) {
         let [minus, plus] = sums(lanes, terms, a, b);
-        if trusted(minus) {
+        if minus.in_safe_range() {
             return [minus.into(), plus.into()];
         }
     }
@@ -258,15 +239,20 @@ pub fn widen<L: Lanes, T: Value>(lanes: L, row: &[T], unit: bool, out: &mut [f32
         lanes.store(lanes.mul(lanes.load(&row[last..]), scale), &mut out[last..]);
     }
     if scaled && !ordinary(norm) {
-        #[allow(clippy::redundant_closure)] // Only a closure can be marked for inlining.
-        lanes.outline(
-            lanes,
-            out,
-            #[inline(always)]
-            |lanes, out| normalize(lanes, out),
-        );
+        normalize_out_of_line(lanes, out);
     }
     norm
+}
+
+/// One copy serves every element type.
+#[inline(always)]
+fn normalize_out_of_line<L: Lanes>(lanes: L, row: &mut [f32]) {
+    lanes.outline(
+        lanes,
+        row,
+        #[inline(always)]
+        |lanes, row| normalize(lanes, row),
+    );
 }
 
 /// The largest magnitude, or NaN if there is one. Magnitudes are in the order of their bits.
@@ -277,15 +263,4 @@ fn largest<T: Value>(values: &[T]) -> f32 {
         most = value.widen().abs().to_bits().max(most);
     }
     f32::from_bits(most)
-}
-
-/// `core` has no square root.
-#[inline(always)]
-pub fn sqrt(value: f32) -> f32 {
-    f32x4::splat(value).sqrt().to_array()[0]
-}
-
-#[inline(always)]
-fn sqrt_f64(value: f64) -> f64 {
-    f64x2::splat(value).sqrt().to_array()[0]
 }

@@ -4,8 +4,10 @@
 //! added, 5 as the 32 lanes are, 2 as the three blocks of a span are, and 1 as the `f64` sum of the
 //! spans is narrowed. The order depends on the length alone, so back ends agree bit for bit.
 
-use super::lanes::{Arithmetic, Floats, Lanes, Total};
-use super::value::Value;
+use super::lanes::Arithmetic;
+use super::real::{CompensatedSum, Real};
+pub use super::terms::*;
+use super::value::{Kind, Value};
 
 /// Steps in a block. A step adds one term to each logical lane.
 const BLOCK_STEPS: usize = 60;
@@ -16,18 +18,21 @@ const SHORT: usize = 512;
 const SPAN_BLOCKS: usize = 3;
 /// The most vectors that one sum is spread over.
 const MAX_REGISTERS: usize = 4;
-
-/// `N` running sums, and how a vector of each input adds to them.
-pub trait Terms<M: Arithmetic, const N: usize>: Copy {
-    fn add(self, m: M, a: M::Vector, b: M::Vector, sums: [M::Vector; N]) -> [M::Vector; N];
-
-    /// Told of each `len` values of the second input, in order, at the pace that they are read.
-    #[inline(always)]
-    fn reading<T>(self, _start: *const T, _len: usize) {}
-}
+/// Rows whose lanes are added up together.
+pub const GROUP: usize = 4;
 
 /// `N` sums in logical lanes. Element `i` goes to lane `i % (REGISTERS * WIDTH)`.
 type Spread<M, const N: usize> = [[<M as Arithmetic>::Vector; N]; MAX_REGISTERS];
+
+#[inline(always)]
+fn is_short<M: Arithmetic>(len: usize) -> bool {
+    len < SHORT.min(block_len::<M>() / 2)
+}
+
+#[inline(always)]
+fn block_len<M: Arithmetic>() -> usize {
+    BLOCK_STEPS * M::REGISTERS * M::WIDTH
+}
 
 /// The sums of `terms` over two slices of one length, if they are short.
 ///
@@ -43,7 +48,7 @@ pub fn short_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: us
     let b = b.get(..a.len())?;
     let zeros = [[m.zero(); N]; MAX_REGISTERS];
     let sums = if a.len() >= M::REGISTERS * M::WIDTH {
-        if a.len() >= SHORT.min(BLOCK_STEPS / 2 * M::REGISTERS * M::WIDTH) {
+        if !is_short::<M>(a.len()) {
             return None;
         }
         fold(m, M::REGISTERS, run(m, terms, M::REGISTERS, a, b, zeros))
@@ -66,10 +71,10 @@ pub fn block_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: us
     b: &[B],
 ) -> Option<[M::Total; N]> {
     let b = b.get(..a.len())?;
-    if a.len() > BLOCK_STEPS * M::REGISTERS * M::WIDTH {
+    if a.len() > block_len::<M>() {
         return None;
     }
-    Some(totals(m, block(m, terms, a, b)))
+    Some(totals(m, block(m, terms, true, a, b)))
 }
 
 /// The sums of `terms` over two slices of any one length.
@@ -80,52 +85,118 @@ pub fn sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     a: &[A],
     b: &[B],
 ) -> [M::Total; N] {
-    let block_len = BLOCK_STEPS * M::REGISTERS * M::WIDTH;
-    let mut whole = [0.0; N];
+    let span_len = SPAN_BLOCKS * block_len::<M>();
+    let mut whole = [CompensatedSum::default(); N];
     let mut start = 0;
     while start < a.len() {
-        let mut span = [m.zero(); N];
-        let span_end = a.len().min(start + SPAN_BLOCKS * block_len);
-        while start < span_end {
-            let end = span_end.min(start + block_len);
-            let block = block(m, terms, &a[start..end], &b[start..end]);
-            for n in 0..N {
-                span[n] = m.add(span[n], m.narrow(block[n]));
-            }
-            start = end;
-        }
-        let span = totals(m, span);
-        if a.len() <= SPAN_BLOCKS * block_len {
-            return span;
+        let end = a.len().min(start + span_len);
+        let sums = totals(m, span(m, terms, true, &a[start..end], &b[start..end]));
+        if a.len() <= span_len {
+            return sums;
         }
         for n in 0..N {
-            whole[n] += span[n].into();
+            whole[n] = whole[n].plus(sums[n].into());
         }
+        start = end;
     }
-    whole.map(M::Total::from_f64)
+    whole.map(sum_of_spans::<M, A>)
 }
 
-/// Sums the two halves of a block apart. Two multiply-adds start each cycle and each takes four,
+/// The sums of `a` with each of up to [`GROUP`] `rows`, with the bits that they have singly.
+///
+/// Only the sums across lanes are shared. The rows take turns, and the CPU overlaps them.
+#[inline(always)]
+pub fn group_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
+    m: M,
+    terms_of_row: impl Fn(usize) -> F,
+    a: &[A],
+    rows: &[&[B]],
+) -> [[M::Total; GROUP]; N] {
+    let (span_len, halved) = (SPAN_BLOCKS * block_len::<M>(), !is_short::<M>(a.len()));
+    let mut whole = [[CompensatedSum::default(); GROUP]; N];
+    let mut sums = [[M::Total::ZERO; GROUP]; N];
+    let mut start = 0;
+    while start < a.len() {
+        let end = a.len().min(start + span_len);
+        let mut vectors = [[m.zero(); GROUP]; N];
+        for r in 0..rows.len().min(GROUP) {
+            let span = span(m, terms_of_row(r), halved, &a[start..end], &rows[r][start..end]);
+            for n in 0..N {
+                vectors[n][r] = span[n];
+            }
+        }
+        for n in 0..N {
+            if N > 1 {
+                sums[n] = m.totals(vectors[n]);
+            } else {
+                for r in 0..GROUP {
+                    sums[n][r] = m.total(vectors[n][r]);
+                }
+            }
+        }
+        if a.len() <= span_len {
+            break;
+        }
+        for (sum, whole) in sums.as_flattened_mut().iter_mut().zip(whole.as_flattened_mut()) {
+            *whole = whole.plus((*sum).into());
+            *sum = sum_of_spans::<M, A>(*whole);
+        }
+        start = end;
+    }
+    sums
+}
+
+/// Only `f64` inputs need the compensation.
+#[inline(always)]
+fn sum_of_spans<M: Arithmetic, T: Value>(sum: CompensatedSum) -> M::Total {
+    M::Total::from_f64(if T::KIND == Kind::F64 { sum.value() } else { sum.plain() })
+}
+
+/// Adds up the blocks of a span.
+#[inline(always)]
+fn span<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
+    m: M,
+    terms: F,
+    halved: bool,
+    mut a: &[A],
+    mut b: &[B],
+) -> [M::Vector; N] {
+    let mut span = [m.zero(); N];
+    loop {
+        let len = a.len().min(block_len::<M>());
+        let block = block(m, terms, halved, &a[..len], &b[..len]);
+        for n in 0..N {
+            span[n] = m.add(span[n], m.narrow(block[n]));
+        }
+        if len == a.len() {
+            return span;
+        }
+        (a, b) = (&a[len..], &b[len..]);
+    }
+}
+
+/// Sums a block, if `halved` in two halves. Two multiply-adds start each cycle and each takes four,
 /// so where one half has fewer than eight running sums, both halves go at once.
 #[inline(always)]
 fn block<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     m: M,
     terms: F,
+    halved: bool,
     a: &[A],
     b: &[B],
 ) -> [M::Vector; N] {
     let len = M::REGISTERS * M::WIDTH;
-    let half = a.len() / (2 * len) * len;
+    let half = if halved { a.len() / (2 * len) * len } else { 0 };
     let ((a_first, mut a), (b_first, mut b)) = (a.split_at(half), b.split_at(half));
     let [mut first, mut second] = [[[m.zero(); N]; MAX_REGISTERS]; 2];
     let steps = a_first.chunks_exact(len).zip(b_first.chunks_exact(len));
     if const { N * M::REGISTERS < 8 } {
         let others = a[..half].chunks_exact(len).zip(b[..half].chunks_exact(len));
         // Memory serves one stream faster than two, so both halves are announced as one.
-        let mut place = b_first.as_ptr();
+        let mut address = b_first.as_ptr();
         for ((a_first, b_first), (a, b)) in steps.zip(others) {
-            terms.reading(place, 2 * len);
-            place = place.wrapping_add(2 * len);
+            terms.reading(address, 2 * len);
+            address = address.wrapping_add(2 * len);
             first = step(m, terms, M::REGISTERS, a_first, b_first, first);
             second = step(m, terms, M::REGISTERS, a, b, second);
         }
@@ -165,7 +236,7 @@ fn run<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
         let last = a.len() / M::WIDTH * M::WIDTH;
         // A compact type's partial load is long, and the loop only unrolls without it.
         let early = match size_of::<B>() {
-            4 => None,
+            4.. => None,
             _ => Some((m.load_partial(&a[last..]), m.load_partial(&b[last..]))),
         };
         for r in 0..registers {
@@ -231,88 +302,11 @@ fn add<M: Arithmetic, const N: usize>(
 
 #[inline(always)]
 fn totals<M: Arithmetic, const N: usize>(m: M, sums: [M::Vector; N]) -> [M::Total; N] {
-    let mut totals = [M::Total::from_f64(0.0); N];
+    let mut totals = [M::Total::ZERO; N];
     if N == 1 {
         totals[0] = m.total(sums[0]);
     } else {
         totals.copy_from_slice(&m.totals([sums[0], sums[1], sums[N - 1], sums[N - 1]])[..N]);
     }
     totals
-}
-
-/// a·b, a·a and b·b.
-#[derive(Clone, Copy)]
-pub struct Products;
-
-impl<M: Arithmetic> Terms<M, 3> for Products {
-    #[inline(always)]
-    fn add(self, m: M, a: M::Vector, b: M::Vector, [ab, aa, bb]: [M::Vector; 3]) -> [M::Vector; 3] {
-        [m.mul_add(a, b, ab), m.mul_add(a, a, aa), m.mul_add(b, b, bb)]
-    }
-}
-
-/// [`Products`], and the fetching of a row that lies this many bytes after the second input.
-#[derive(Clone, Copy)]
-pub struct Fetching<L>(pub L, pub usize);
-
-impl<M: Arithmetic, L: Lanes> Terms<M, 3> for Fetching<L> {
-    #[inline(always)]
-    fn add(self, m: M, a: M::Vector, b: M::Vector, sums: [M::Vector; 3]) -> [M::Vector; 3] {
-        Products.add(m, a, b, sums)
-    }
-
-    #[inline(always)]
-    fn reading<T>(self, start: *const T, len: usize) {
-        for line in 0..(len * size_of::<T>()).div_ceil(64) {
-            self.0.prefetch(start.wrapping_byte_add(self.1).wrapping_byte_add(64 * line));
-        }
-    }
-}
-
-/// a·b.
-#[derive(Clone, Copy)]
-pub struct Dot;
-
-impl<M: Arithmetic> Terms<M, 1> for Dot {
-    #[inline(always)]
-    fn add(self, m: M, a: M::Vector, b: M::Vector, [ab]: [M::Vector; 1]) -> [M::Vector; 1] {
-        [m.mul_add(a, b, ab)]
-    }
-}
-
-/// a·a.
-#[derive(Clone, Copy)]
-pub struct Squares;
-
-impl<M: Arithmetic> Terms<M, 1> for Squares {
-    #[inline(always)]
-    fn add(self, m: M, a: M::Vector, _: M::Vector, [aa]: [M::Vector; 1]) -> [M::Vector; 1] {
-        [m.mul_add(a, a, aa)]
-    }
-}
-
-/// ‖a − b‖².
-#[derive(Clone, Copy)]
-pub struct Differences;
-
-impl<M: Arithmetic> Terms<M, 1> for Differences {
-    #[inline(always)]
-    fn add(self, m: M, a: M::Vector, b: M::Vector, [sum]: [M::Vector; 1]) -> [M::Vector; 1] {
-        let difference = m.sub(a, b);
-        [m.mul_add(difference, difference, sum)]
-    }
-}
-
-/// ‖sa − tb‖² and ‖sa + tb‖², for the scales s and t.
-#[derive(Clone, Copy)]
-pub struct Diagonals(pub f64, pub f64);
-
-impl<M: Floats> Terms<M, 2> for Diagonals {
-    #[inline(always)]
-    fn add(self, m: M, a: M::Vector, b: M::Vector, sums: [M::Vector; 2]) -> [M::Vector; 2] {
-        let a = m.mul(a, m.splat(Total::from_f64(self.0)));
-        let b = m.mul(b, m.splat(Total::from_f64(self.1)));
-        let (minus, plus) = (m.sub(a, b), m.add(a, b));
-        [m.mul_add(minus, minus, sums[0]), m.mul_add(plus, plus, sums[1])]
-    }
 }

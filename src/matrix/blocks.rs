@@ -6,7 +6,7 @@
 use super::transpose::transpose;
 use super::{Measure, packed, strip, winograd};
 use crate::backend::WinogradKernels;
-use crate::each::pair_cost;
+use crate::each::{pair_cost, score_rows};
 use crate::exec::runs;
 use crate::kernel::pair::ordinary;
 use crate::{Backend, Context, Element, Error, Rows};
@@ -191,7 +191,9 @@ fn fill<T: Element>(
             for (i, out) in out.iter_mut().enumerate() {
                 let first = if upper { i } else { 0 };
                 match measure {
-                    Measure::Cosine => backend.cosines_from(a.row(i), &b, first, &mut out[first..]),
+                    Measure::Cosine => score_rows(&b, first, &mut out[first..], |rows, out| {
+                        backend.kernels().cosines(a.row(i), rows, out)
+                    }),
                     Measure::Dot => (first..b.len()).for_each(|j| out[j] = pair(i, j)),
                 }
             }

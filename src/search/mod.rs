@@ -7,6 +7,7 @@
 pub(crate) mod best;
 mod dense;
 pub(crate) mod driver;
+mod hamming;
 mod join;
 pub(crate) mod merge;
 mod metric;
@@ -17,6 +18,7 @@ pub(crate) mod sparse;
 
 pub use self::best::{Hit, Pair};
 pub use self::dense::Index;
+pub use self::hamming::hamming_search;
 pub use self::merge::merge;
 pub use self::metric::Metric;
 pub use self::once::search;

@@ -34,6 +34,16 @@ fn of_cosines() {
 }
 
 #[test]
+fn of_double_precision_cosines() {
+    let values = crate::doubles::integers(9, 6000);
+    assert_checksum(0x19c9_898f_0c54_b13d, |backend| {
+        let lengths = (0..=70).chain([479, 480, 960, 961, 2880, 2881]);
+        let cosines = lengths.map(|len| backend.cosine_f64(&values[..len], &values[3000..][..len]));
+        cosines.map(|cosine| cosine.to_bits() as u32).collect()
+    });
+}
+
+#[test]
 fn of_byte_cosines() {
     assert_checksum(0x0312_d78b_b7a8_1b5e, |backend| {
         [cosines::<i8>(backend), cosines::<u8>(backend)].concat()

@@ -8,8 +8,19 @@ use crate::oracle::{Sample, bits};
 
 fn shapes() -> &'static [(usize, usize)] {
     size(
-        &[(0, 4), (1, 1), (63, 3), (64, 33), (65, 100), (300, 384), (9, 3100)],
-        &[(0, 4), (67, 35)],
+        &[
+            (0, 4),
+            (1, 1),
+            (63, 3),
+            (64, 33),
+            (65, 100),
+            (300, 384),
+            (9, 3100),
+            (6, 511),
+            (17, 512),
+            (5, 12_001),
+        ],
+        &[(0, 4), (67, 35), (5, 545)],
     )
 }
 
@@ -80,4 +91,19 @@ fn views_show_the_same_rows() {
     assert_eq!(listed(Rows::strided(&values, 3, usize::MAX).unwrap()), [[0, 1, 2]]);
     let copy = Matrix::from_rows(&listed(rows)).unwrap();
     assert_eq!(listed(copy.as_rows().unwrap()), listed(rows));
+}
+
+#[test]
+fn a_matrix_is_indexed_by_row_and_column() {
+    let mut matrix = Matrix::new(vec![1u8, 2, 3, 4, 5, 6], 3).unwrap();
+    matrix[(1, 0)] = matrix[(0, 2)];
+    assert_eq!(Vec::from_iter(&matrix), [[1, 2, 3], [3, 5, 6]]);
+    let (two, none) = (matrix.as_rows().unwrap(), Rows::new(&[], 3).unwrap());
+    assert_eq!(Vec::from_iter(&cosimd::dot_matrix(two, none).unwrap()), [[0.0; 0]; 2]);
+}
+
+#[test]
+#[should_panic = "there is no entry (0, 2) in a matrix of 2 × 2"]
+fn a_column_past_the_end_is_not_in_the_next_row() {
+    let _ = Matrix::new(vec![0u8; 4], 2).unwrap()[(0, 2)];
 }

@@ -22,10 +22,14 @@ mod oracle;
 mod allocation;
 #[cfg(feature = "ndarray")]
 mod arrays;
+mod bits;
 mod cases;
 mod checksum;
+mod doubles;
 mod each;
 mod errors;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod flush_to_zero;
 mod joins;
 mod matrices;
 #[cfg(unix)]

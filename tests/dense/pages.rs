@@ -49,6 +49,29 @@ fn pairs() {
 }
 
 #[test]
+fn doubles_and_bits() {
+    let (doubles, bytes) = (bytemuck::cast_slice(fenced::<f32>()), &*fenced::<u8>());
+    for backend in backends() {
+        for len in 0..=size(140, 70) {
+            let (a, b) = ends(doubles, len);
+            let results = |a, b| crate::doubles::results(backend, a, b).map(f64::to_bits);
+            assert_eq!(results(a, b), results(&Vec::from(a), &Vec::from(b)));
+
+            let (a, b) = ends(bytes, len);
+            assert_eq!(
+                (backend.hamming(a, b), backend.jaccard(a, b)),
+                crate::bits::distances(a, b)
+            );
+        }
+        for dim in 1..=9 {
+            let rows = Rows::new(ends(bytes, 5 * dim).1, dim).unwrap();
+            let found = cosimd::hamming_search(rows, rows, Search::top(1).backend(backend));
+            assert_eq!(found.unwrap()[4][0].score, 0.0);
+        }
+    }
+}
+
+#[test]
 fn normalize_and_the_careful_pass() {
     let page = fenced::<f32>();
     for backend in backends() {

@@ -1,0 +1,77 @@
+//! Bits counted by AVX-512's own instruction.
+
+use core::arch::x86_64::*;
+
+use bytemuck::cast;
+
+use crate::kernel::lanes::BitLanes;
+use crate::kernel::value::read;
+
+/// Proof that the CPU has AVX-512 F, BW, VL and VPOPCNTDQ: only the entry points make one.
+#[derive(Clone, Copy)]
+struct Popcount(());
+
+bit_entry_points!(Popcount(()), "avx512f,avx512bw,avx512vl,avx512vpopcntdq");
+
+impl BitLanes for Popcount {
+    type Words = __m512i;
+    const WIDTH: usize = 16;
+    const STEPS: usize = 1 << 16;
+
+    #[inline(always)]
+    fn splat(self, word: u32) -> __m512i {
+        in_registers!(_mm512_set1_epi32(cast(word)))
+    }
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8]) -> __m512i {
+        read(bytes)
+    }
+
+    #[inline(always)]
+    fn load_partial(self, bytes: &[u8]) -> __m512i {
+        let mask = (1u64 << bytes.len().min(63)) - 1;
+        // SAFETY: `self` proves BW, and the mask selects only bytes within `bytes`.
+        unsafe { _mm512_maskz_loadu_epi8(mask, bytes.as_ptr().cast()) }
+    }
+
+    #[inline(always)]
+    fn store(self, words: __m512i, out: &mut [u32]) {
+        out[..16].copy_from_slice(&cast::<_, [u32; 16]>(words));
+    }
+
+    #[inline(always)]
+    fn and(self, a: __m512i, b: __m512i) -> __m512i {
+        in_registers!(_mm512_and_si512(a, b))
+    }
+
+    #[inline(always)]
+    fn xor(self, a: __m512i, b: __m512i) -> __m512i {
+        in_registers!(_mm512_xor_si512(a, b))
+    }
+
+    #[inline(always)]
+    fn add(self, a: __m512i, b: __m512i) -> __m512i {
+        in_registers!(_mm512_add_epi32(a, b))
+    }
+
+    #[inline(always)]
+    fn count(self, bits: __m512i) -> __m512i {
+        in_registers!(_mm512_popcnt_epi32(bits))
+    }
+
+    #[inline(always)]
+    fn gather(self, counts: __m512i) -> __m512i {
+        counts
+    }
+
+    #[inline(always)]
+    fn total(self, counts: __m512i) -> u32 {
+        cast(in_registers!(_mm512_reduce_add_epi32(counts)))
+    }
+
+    #[inline(always)]
+    fn any_below(self, a: __m512i, b: __m512i) -> bool {
+        in_registers!(_mm512_cmplt_epi32_mask(a, b)) != 0
+    }
+}

@@ -1,0 +1,168 @@
+//! Vectors of packed bits.
+
+use super::lanes::BitLanes;
+use super::value::short_read;
+
+/// Rows that pass over a panel of queries together.
+const TILE_ROWS: usize = 8;
+/// The most rows in a call of [`screen_panel`]: one for each bit of its result.
+pub const PANEL_ROWS: usize = 64;
+
+/// The number of bits that differ.
+#[inline(always)]
+pub fn hamming<L: BitLanes>(lanes: L, a: &[u8], b: &[u8]) -> u64 {
+    let [different] = counts(
+        lanes,
+        a,
+        b,
+        #[inline(always)]
+        |a, b| [lanes.xor(a, b)],
+    );
+    different
+}
+
+/// The bits that differ, as a share of those that are set in either vector.
+#[inline(always)]
+pub fn jaccard<L: BitLanes>(lanes: L, a: &[u8], b: &[u8]) -> f64 {
+    let [different, shared] = counts(
+        lanes,
+        a,
+        b,
+        #[inline(always)]
+        |a, b| [lanes.xor(a, b), lanes.and(a, b)],
+    );
+    // Signed integers convert in one instruction.
+    different.cast_signed() as f64 / (different + shared).max(1).cast_signed() as f64
+}
+
+#[inline(always)]
+pub fn hammings<L: BitLanes>(lanes: L, query: &[u8], rows: &[&[u8]], out: &mut [u64]) {
+    for (out, row) in out.iter_mut().zip(rows) {
+        *out = hamming(lanes, query, row);
+    }
+}
+
+#[inline(always)]
+pub fn jaccards<L: BitLanes>(lanes: L, query: &[u8], rows: &[&[u8]], out: &mut [f64]) {
+    for (out, row) in out.iter_mut().zip(rows) {
+        *out = jaccard(lanes, query, row);
+    }
+}
+
+/// The number of set bits in each of the vectors that `combine` makes of `a` and `b`.
+#[inline(always)]
+fn counts<L: BitLanes, const N: usize>(
+    lanes: L,
+    mut a: &[u8],
+    mut b: &[u8],
+    combine: impl Fn(L::Words, L::Words) -> [L::Words; N],
+) -> [u64; N] {
+    let width = 4 * L::WIDTH;
+    let mut totals = [0; N];
+    loop {
+        let len = a.len().min(b.len()).min(L::STEPS * width);
+        let mut sums = [lanes.splat(0); N];
+        let (whole_a, whole_b) = (a[..len].chunks_exact(width), b[..len].chunks_exact(width));
+        if !len.is_multiple_of(width) {
+            let (a, b) = (whole_a.remainder(), whole_b.remainder());
+            add_counts(lanes, &mut sums, combine(lanes.load_partial(a), lanes.load_partial(b)));
+        }
+        for (a, b) in whole_a.zip(whole_b) {
+            add_counts(lanes, &mut sums, combine(lanes.load(a), lanes.load(b)));
+        }
+        for n in 0..N {
+            totals[n] += u64::from(lanes.total(sums[n]));
+        }
+        if len < L::STEPS * width {
+            return totals;
+        }
+        (a, b) = (&a[len..], &b[len..]);
+    }
+}
+
+#[inline(always)]
+fn add_counts<L: BitLanes, const N: usize>(
+    lanes: L,
+    sums: &mut [L::Words; N],
+    bits: [L::Words; N],
+) {
+    for n in 0..N {
+        sums[n] = lanes.add(sums[n], lanes.count(bits[n]));
+    }
+}
+
+/// The queries in a panel.
+#[inline(always)]
+pub fn panel_width<L: BitLanes>(_: L) -> usize {
+    L::WIDTH
+}
+
+/// Word `number` of a vector, which is padded with zeros.
+#[inline(always)]
+pub fn word(bytes: &[u8], number: usize) -> u32 {
+    bytemuck::cast::<_, [u32; 4]>(short_read(&bytes[4 * number..bytes.len().min(4 * number + 4)]))
+        [0]
+}
+
+/// Sets bit `j` of the result if `rows[j]` is nearer to any query of `panel` than that query's limit,
+/// and then writes its Hamming distance from each query `i` to `out[j * width + i]`.
+///
+/// A panel holds [`panel_width`] queries, one [`word`] of all of them at a time. Each lane so serves
+/// one query: nothing is summed across lanes, and the rows are read where they lie.
+#[inline(always)]
+pub fn screen_panel<L: BitLanes>(
+    lanes: L,
+    panel: &[u32],
+    limits: &[u32],
+    rows: &[&[u8]],
+    out: &mut [u32],
+) -> u64 {
+    let limits = lanes.load(bytemuck::cast_slice(limits));
+    let mut near = 0;
+    for (group, first) in rows.chunks(TILE_ROWS).zip((0..PANEL_ROWS).step_by(TILE_ROWS)) {
+        let rows = core::array::from_fn(|r| group[r.min(group.len() - 1)]);
+        let distances = tile(lanes, bytemuck::cast_slice(panel), rows);
+        for r in 0..TILE_ROWS {
+            if lanes.any_below(distances[r], limits) && r < group.len() {
+                near |= 1 << (first + r);
+                lanes.store(distances[r], &mut out[(first + r) * L::WIDTH..]);
+            }
+        }
+    }
+    near
+}
+
+#[inline(always)]
+fn tile<L: BitLanes>(lanes: L, panel: &[u8], rows: [&[u8]; TILE_ROWS]) -> [L::Words; TILE_ROWS] {
+    let (width, words) = (4 * L::WIDTH, rows[0].len() / 4);
+    let mut distances = [lanes.splat(0); TILE_ROWS];
+    let mut start = 0;
+    while start < words {
+        let len = L::STEPS.min(words - start);
+        let mut parts: [&[[u8; 4]]; TILE_ROWS] = [&[]; TILE_ROWS];
+        for r in 0..TILE_ROWS {
+            parts[r] = &rows[r].as_chunks().0[start..][..len];
+        }
+        let mut sums = [lanes.splat(0); TILE_ROWS];
+        for (k, queries) in (0..len).zip(panel[start * width..].chunks_exact(width)) {
+            let queries = lanes.load(queries);
+            for r in 0..TILE_ROWS {
+                let bits = lanes.xor(queries, lanes.splat(u32::from_ne_bytes(parts[r][k])));
+                sums[r] = lanes.add(sums[r], lanes.count(bits));
+            }
+        }
+        for r in 0..TILE_ROWS {
+            distances[r] = lanes.add(distances[r], lanes.gather(sums[r]));
+        }
+        start += len;
+    }
+    if !rows[0].len().is_multiple_of(4) {
+        let queries = lanes.load(&panel[words * width..]);
+        let last_words = rows.map(|row| word(row, words));
+        for r in 0..TILE_ROWS {
+            let counts = lanes.count(lanes.xor(queries, lanes.splat(last_words[r])));
+            distances[r] = lanes.add(distances[r], lanes.gather(counts));
+        }
+    }
+    distances
+}

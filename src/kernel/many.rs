@@ -1,0 +1,247 @@
+//! One vector against many, with the bits of the pair functions.
+//!
+//! The query's squares are summed once. Rows are summed across lanes four at a time, and a batch of
+//! them shares each square root and division.
+
+use super::doubles::Doubles;
+use super::lanes::Lanes;
+use super::pair::{self, convert, cosine_from, with_arithmetic};
+use super::real::Real;
+use super::sums::{GROUP, group_sums};
+use super::terms::{AnyTerms, Differences, Dot, DotAndSquares, Prefetching, Terms};
+use super::value::{Kind, Value};
+
+/// Rows that are finished together: one register of results on the widest back end.
+const BATCH: usize = 16;
+/// How many bytes of rows are prefetched ahead of their turn, to cover the wait for memory.
+const PREFETCH_BYTES: usize = 8192;
+
+/// The cosine of `query` with each of `rows`.
+#[inline(always)]
+pub fn cosines<L: Lanes, A: Value, B: Value>(
+    lanes: L,
+    query: &[A],
+    rows: &[&[B]],
+    out: &mut [f32],
+) {
+    cosines_or(lanes, query, rows, out, |row| match same_type(row) {
+        Some(row) => lanes.outline(
+            query,
+            row,
+            #[inline(always)]
+            move |a, b| pair::cosine(lanes, a, b),
+        ),
+        None => mixed_cosine(query, row),
+    });
+}
+
+/// The cosine of `query` with each of `rows`, from `careful` if a sum is out of range.
+#[inline(always)]
+pub fn cosines_or<L: Lanes, A: Value, B: Value, S: Real>(
+    lanes: L,
+    query: &[A],
+    rows: &[&[B]],
+    out: &mut [S],
+    careful: impl Fn(&[B]) -> S,
+) {
+    let rows = Stream::start(lanes, rows);
+    let [_, [aa, ..]] = batch_sums(lanes, DotAndSquares, query, Stream::resident(&[query]));
+    let query_in_range = S::in_safe_range(aa);
+    for (out, rows) in out.chunks_mut(BATCH).zip(rows.batches()) {
+        let [mut cosines, bb] = batch_sums(lanes, DotAndSquares, query, rows);
+        for n in 0..BATCH {
+            cosines[n] = cosine_from(cosines[n], aa, bb[n]);
+        }
+        for ((out, row), n) in out.iter_mut().zip(rows.rows).zip(0..BATCH) {
+            *out = if query_in_range & bb[n].in_safe_range() { cosines[n] } else { careful(row) };
+        }
+    }
+}
+
+/// The dot product of `query` with each of `rows`.
+#[inline(always)]
+pub fn dots<L: Lanes, T: Value>(lanes: L, query: &[f32], rows: &[&[T]], out: &mut [f32]) {
+    single_sums(lanes, Dot, query, rows, out);
+}
+
+/// The squared Euclidean distance from `query` to each of `rows`.
+#[inline(always)]
+pub fn squared_distances<L: Lanes, T: Value>(
+    lanes: L,
+    query: &[f32],
+    rows: &[&[T]],
+    out: &mut [f32],
+) {
+    single_sums(lanes, Differences, query, rows, out);
+}
+
+#[inline(always)]
+fn single_sums<L: Lanes, T: Value>(
+    lanes: L,
+    terms: impl AnyTerms<L, 1> + Terms<Doubles, 1>,
+    query: &[f32],
+    rows: &[&[T]],
+    out: &mut [f32],
+) {
+    for (out, rows) in out.chunks_mut(BATCH).zip(Stream::start(lanes, rows).batches()) {
+        let [sums]: [[f32; BATCH]; 1] = batch_sums(lanes, terms, query, rows);
+        for ((out, row), sum) in out.iter_mut().zip(rows.rows).zip(sums) {
+            *out = if sum.abs().in_safe_range() {
+                sum
+            } else if const { matches!(T::KIND, Kind::F32) } {
+                lanes.outline(
+                    query,
+                    *row,
+                    #[inline(always)]
+                    move |a, b| pair::careful_sum(terms, a, b),
+                )
+            } else {
+                mixed_sum(terms, query, row)
+            };
+        }
+    }
+}
+
+/// `row`, if its elements are of type `A`.
+#[inline(always)]
+fn same_type<A: Value, B: Value>(row: &[B]) -> Option<&[A]> {
+    (A::KIND == B::KIND).then(|| bytemuck::cast_slice(row))
+}
+
+/// The careful passes on two types are too rare to compile for each instruction set.
+#[inline(never)]
+fn mixed_cosine<A: Value, B: Value>(a: &[A], b: &[B]) -> f32 {
+    pair::careful_cosine(a, b)
+}
+
+#[inline(never)]
+fn mixed_sum<T: Value>(terms: impl Terms<Doubles, 1>, a: &[f32], b: &[T]) -> f32 {
+    pair::careful_sum(terms, a, b)
+}
+
+/// The sums of `query` with the first [`BATCH`] rows. It is out of line, so that all callers share
+/// one copy.
+#[inline(always)]
+fn batch_sums<L: Lanes, A: Value, B: Value, S: Real, const N: usize>(
+    lanes: L,
+    terms: impl AnyTerms<L, N>,
+    query: &[A],
+    stream: Stream<B>,
+) -> [[S; BATCH]; N] {
+    lanes.outline(
+        query,
+        stream,
+        #[inline(always)]
+        move |query, stream| {
+            let mut batch = [[S::ZERO; BATCH]; N];
+            let rows = &stream.rows[..stream.rows.len().min(BATCH)];
+            for (group, first) in rows.chunks(GROUP).zip((0..BATCH).step_by(GROUP)) {
+                let terms = |r| Prefetching { lanes, terms, distance: stream.distance(first + r) };
+                with_arithmetic!(lanes, A, B, |m| {
+                    let sums = group_sums(m, terms, query, group);
+                    for n in 0..N {
+                        batch[n][first..][..GROUP].copy_from_slice(&convert(sums[n]));
+                    }
+                });
+            }
+            batch
+        },
+    )
+}
+
+/// Rows in the order in which they are read, and what to prefetch beside each.
+#[derive(Clone, Copy)]
+struct Stream<'a, T> {
+    rows: &'a [&'a [T]],
+    /// How many rows ahead to prefetch.
+    ahead: usize,
+    /// How many bytes ahead to prefetch, where the list has no row that far on.
+    beyond: usize,
+}
+
+impl<'a, T: Value> Stream<'a, T> {
+    /// Prefetches the first rows, unless all are contiguous. Then an earlier call has most likely
+    /// fetched them, and a later one will want those that follow.
+    #[inline(always)]
+    fn start<L: Lanes>(lanes: L, rows: &'a [&'a [T]]) -> Self {
+        let bytes = rows.first().map_or(0, |row| size_of_val(*row));
+        let ahead = (PREFETCH_BYTES / bytes.max(1)).clamp(1, BATCH);
+        if let [first, .., last] = rows
+            && first.as_ptr().wrapping_byte_add((rows.len() - 1) * bytes) == last.as_ptr()
+        {
+            return Self { rows, ahead, beyond: ahead * bytes };
+        }
+        for row in rows.iter().take(ahead) {
+            pair::prefetch(lanes, row);
+        }
+        Self { rows, ahead, beyond: 0 }
+    }
+
+    /// Rows that are in the cache already.
+    #[inline(always)]
+    fn resident(rows: &'a [&'a [T]]) -> Self {
+        Self { rows, ahead: 0, beyond: 0 }
+    }
+
+    /// The rest of the stream from each batch on.
+    #[inline(always)]
+    fn batches(self) -> impl Iterator<Item = Self> {
+        (0..self.rows.len())
+            .step_by(BATCH)
+            .map(move |first| Self { rows: &self.rows[first..], ..self })
+    }
+
+    /// The bytes from a row to the one to prefetch beside it.
+    #[inline(always)]
+    fn distance(self, row: usize) -> usize {
+        match self.rows.get(row + self.ahead) {
+            Some(later) => later.as_ptr().addr().wrapping_sub(self.rows[row].as_ptr().addr()),
+            None => self.beyond,
+        }
+    }
+}
+
+/// A query of `f32` against compact rows is not public, so `tests/` cannot reach it.
+#[cfg(test)]
+mod tests {
+    use crate::data::Kind;
+    use crate::{Backend, Element};
+
+    fn check<T: Element>(narrow: fn(f32) -> T) {
+        for (kind, dim) in
+            [(Kind::Scaled, 37), (Kind::SomeZero, 512), (Kind::OneHot, 5), (Kind::Plain, 5800)]
+        {
+            let values = Vec::from_iter(
+                kind.rows(if dim < 99 { 19 } else { 5 }, dim).into_iter().map(narrow),
+            );
+            let rows = Vec::from_iter(values.chunks(dim));
+            let widened = Vec::from_iter(values.iter().map(|value| value.widen()));
+            for backend in Backend::available() {
+                for query in [&widened[..dim], &Kind::Plain.rows(1, dim)] {
+                    let mut out = [(); 3].map(|()| vec![f32::NAN; rows.len()]);
+                    backend.kernels().scores(query, &rows, &mut out[0]);
+                    backend.kernels().dots(query, &rows, &mut out[1]);
+                    backend.kernels().squared_distances(query, &rows, &mut out[2]);
+                    let pairs = [Backend::cosine, Backend::dot, Backend::squared_euclidean];
+                    for (out, pair) in out.iter().zip(pairs) {
+                        let want =
+                            widened.chunks(dim).map(|row| pair(backend, query, row).to_bits());
+                        assert!(
+                            want.eq(out.iter().map(|got| got.to_bits())),
+                            "{kind:?} on {backend}"
+                        );
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn compact_rows_score_as_they_would_widened() {
+        check(|value| value);
+        check(|value| (value * 64.0) as i8);
+        check(|value| (value * 128.0) as u8);
+        #[cfg(feature = "half")]
+        check(|value| half::f16::from_f32(value.clamp(-6e4, 6e4)));
+    }
+}

@@ -1,0 +1,163 @@
+//! Search by Hamming distance, without an index.
+
+use super::best::Best;
+use super::driver::{self, Job, Scan};
+use super::merge::merge_lists;
+use super::{Hit, Metric, Search};
+use crate::backend::BitKernels;
+use crate::batch::in_batches;
+use crate::exec::runs;
+use crate::kernel::bits::{PANEL_ROWS, word};
+use crate::{Backend, Error, Rows, memory};
+
+/// A hit's score is an `f32`, which holds every distance up to this many bytes exactly.
+const MAX_BYTES: usize = (1 << f32::MANTISSA_DIGITS) / 8;
+/// Fewer queries leave too many lanes of a panel empty, and are compared one at a time.
+const FEWEST_IN_PANELS: usize = 3;
+/// The bytes of the queries in a block, which stay in the L1 cache as the rows pass.
+const BLOCK_BYTES: usize = 24 << 10;
+/// The queries in the widest panel.
+const WIDEST_PANEL: usize = 16;
+
+/// The rows nearest to each of `queries` by [`hamming`](crate::hamming) distance, nearest first and
+/// then in order of position. A hit's score is its distance.
+///
+/// `search` is a number of hits or a [`Search`], whose threshold is
+/// [`max_distance`](Search::max_distance).
+///
+/// # Errors
+/// If the dimensions differ or are over 2²⁴ bits, an option does not apply, memory runs out, or the
+/// search is cancelled.
+///
+/// ```
+/// use cosimd::{Hit, Rows};
+///
+/// let rows = Rows::new(&[0b1111, 0b0011, 0b1000], 1)?;
+/// let hits = cosimd::hamming_search(Rows::new(&[0b0001], 1)?, rows, 1)?;
+/// assert_eq!(hits, [[Hit { index: 1, score: 1.0 }]]);
+/// # Ok::<(), cosimd::Error>(())
+/// ```
+pub fn hamming_search<'s>(
+    queries: Rows<u8>,
+    rows: Rows<u8>,
+    search: impl Into<Search<'s>>,
+) -> Result<Vec<Vec<Hit>>, Error> {
+    Error::check_dimensions(queries.dim(), rows.dim())?;
+    if rows.dim() > MAX_BYTES {
+        let (name, value) = ("the number of bytes in a row", rows.dim() as f64);
+        return Err(Error::InvalidOption { name, value, expected: "at most 2097152" });
+    }
+    driver::batch(&HammingScan { queries, rows }, search.into())
+}
+
+struct HammingScan<'a> {
+    queries: Rows<'a, u8>,
+    rows: Rows<'a, u8>,
+}
+
+impl Scan for HammingScan<'_> {
+    fn metric(&self) -> Metric {
+        Metric::Hamming
+    }
+
+    fn queries(&self) -> usize {
+        self.queries.len()
+    }
+
+    fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn backend(&self) -> Backend {
+        Backend::active()
+    }
+
+    fn cost(&self, search: &Search) -> usize {
+        search.most_allowed(self.rows.len()).saturating_mul(16 + self.rows.dim()) / 256
+    }
+
+    fn block_sizes(&self, _: &Search) -> (usize, usize) {
+        (WIDEST_PANEL, (BLOCK_BYTES / self.rows.dim()).clamp(1, 256).next_multiple_of(WIDEST_PANEL))
+    }
+
+    fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
+        let Job { search, context, .. } = job;
+        let queries = Vec::from_iter(job.queries.iter().map(|&query| self.queries.row(query)));
+        let block = QueryBlock::new(context.backend.bit_kernels(), &queries)?;
+        let workers =
+            context.workers(self.cost(search).saturating_mul(queries.len().max(WIDEST_PANEL / 2)));
+        let mut shards = workers.fold(
+            runs(self.rows.len(), workers.chunk_len(self.rows.len())),
+            || Ok(Vec::from_iter(queries.iter().map(|_| Best::new(search.k, search.threshold)))),
+            |best, positions| {
+                let allowed = positions.filter(|&at| !search.is_filtered() || search.allows(at));
+                let numbered = allowed.map(|at| (at, self.rows.row(at)));
+                in_batches::<u8, PANEL_ROWS>(numbered, |positions, rows, _| {
+                    block.offer(positions, rows, best);
+                });
+                (job.poll)()
+            },
+            |best| Ok(best.into_iter()),
+        )?;
+        let merge_next = |_| {
+            let lists = shards.iter_mut().filter_map(Iterator::next).map(Best::finish);
+            merge_lists(lists.collect::<Result<Vec<_>, _>>()?, search.k)
+        };
+        (0..queries.len()).map(merge_next).collect()
+    }
+}
+
+/// Queries, with their panels if they are enough to fill some.
+struct QueryBlock<'a> {
+    kernels: &'static BitKernels,
+    queries: &'a [&'a [u8]],
+    panels: Vec<u32>,
+    /// The words in a panel.
+    panel_len: usize,
+}
+
+impl<'a> QueryBlock<'a> {
+    fn new(kernels: &'static BitKernels, queries: &'a [&'a [u8]]) -> Result<Self, Error> {
+        let width = kernels.panel_width();
+        let panel_len = width * queries[0].len().div_ceil(4);
+        let count =
+            if queries.len() < FEWEST_IN_PANELS { 0 } else { queries.len().div_ceil(width) };
+        let mut panels = memory::zeros(count, panel_len)?;
+        for (panel, queries) in panels.chunks_mut(panel_len).zip(queries.chunks(width)) {
+            for (number, words) in panel.chunks_mut(width).enumerate() {
+                words.iter_mut().zip(queries).for_each(|(out, query)| *out = word(query, number));
+            }
+        }
+        Ok(Self { kernels, queries, panels, panel_len })
+    }
+
+    /// Offers `rows` to each query's `best`, with their distances negated.
+    fn offer(&self, positions: &[usize], rows: &[&[u8]], best: &mut [Best]) {
+        if self.panels.is_empty() {
+            let mut distances = [0; PANEL_ROWS];
+            for (query, best) in self.queries.iter().zip(best) {
+                self.kernels.hammings(query, rows, &mut distances);
+                for (&position, distance) in positions.iter().zip(distances) {
+                    best.offer(position, -(distance as u32 as f32));
+                }
+            }
+            return;
+        }
+        let (width, mut distances) = (self.kernels.panel_width(), [0; PANEL_ROWS * WIDEST_PANEL]);
+        for (panel, best) in self.panels.chunks(self.panel_len).zip(best.chunks_mut(width)) {
+            // No distance is below the limit of a lane that has no query.
+            let mut limits = [0; WIDEST_PANEL];
+            for (limit, best) in limits.iter_mut().zip(&*best) {
+                *limit = (-best.threshold()).clamp(0.0, (8 * MAX_BYTES) as f32) as u32 + 1;
+            }
+            let mut near = self.kernels.screen_panel(panel, &limits, rows, &mut distances);
+            while near != 0 {
+                let row = near.trailing_zeros() as usize;
+                near &= near - 1;
+                for (best, &distance) in best.iter_mut().zip(&distances[row * width..]) {
+                    best.offer(positions[row], -(distance as f32));
+                }
+            }
+        }
+    }
+}
