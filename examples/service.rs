@@ -1,73 +1,69 @@
-//! Request threads that search while a writer adds and removes rows:
-//! `cargo run --release --example service`.
+//! A search service with ids, tenants, concurrent requests and a restart from disk:
+//! `cargo run --release --example service --features files`.
 //!
-//! The writer owns the index, and publishes a clone after each change. The lock guards only the
+//! The writer owns the state, and publishes a clone after each change. The lock guards only the
 //! swap of that snapshot, so no request ever waits for a change to be made.
 
+use std::collections::HashMap;
 use std::sync::RwLock;
 use std::thread;
-use std::time::{Duration, Instant};
 
-use cosimd::{Error, Index, Rows, Search};
+use cosimd::{AnyIndex, Error, Id, Index, RowSet, Rows, Search};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 const DIM: usize = 384;
 const ROWS: usize = 20_000;
-const REQUEST_THREADS: u64 = 2;
+const TENANTS: [&str; 2] = ["books", "films"];
 
-type Published = RwLock<Index<'static>>;
+/// An index whose ids are `tenant/number`, and each tenant's rows.
+#[derive(Clone)]
+struct State {
+    index: AnyIndex<'static>,
+    tenants: HashMap<&'static str, RowSet>,
+}
+
+impl State {
+    fn new(index: AnyIndex<'static>) -> Self {
+        let owner = |row| Some(index.id(row)?.to_string().split_once('/')?.0.to_owned());
+        let rows = || index.iter().map(|(row, _)| row);
+        let rows_of = |name| rows().filter(|&row| owner(row).as_deref() == Some(name)).collect();
+        Self { tenants: TENANTS.map(|name| (name, rows_of(name))).into(), index }
+    }
+
+    fn search(&self, tenant: &str, query: &[f32]) -> Result<Vec<(Id, f32)>, Error> {
+        self.index.search_ids(query, Search::top(3).within(&self.tenants[tenant]).single_threaded())
+    }
+}
 
 fn main() -> Result<(), Error> {
-    let index = Index::owned(Rows::new(&random(ROWS * DIM, 0), DIM)?)?;
-    let published = &RwLock::new(index.clone());
-    let end = Instant::now() + Duration::from_secs(1);
+    let ids = (0..ROWS).map(|number| format!("{}/{number}", TENANTS[number % 2]));
+    let index = Index::owned(Rows::new(&random(ROWS * DIM, 0), DIM)?)?.with_ids(ids)?;
+    let mut state = State::new(index);
+    let published = RwLock::new(state.clone());
+    let snapshot = || published.read().expect("the writer panicked").clone();
 
     thread::scope(|scope| {
-        let serve = |seed| scope.spawn(move || serve(published, seed, end));
-        let servers: Vec<_> = (0..REQUEST_THREADS).map(serve).collect();
-        println!("the writer replaced the {} oldest rows", write(index, published, end)?);
-        for server in servers {
-            let mut latencies = server.join().expect("a request thread panicked")?;
-            latencies.sort();
-            let [median, slow] = [50, 99].map(|percent| latencies[latencies.len() * percent / 100]);
-            println!(
-                "{} requests: median {median:.1?}, 99th percentile {slow:.1?}",
-                latencies.len()
-            );
+        let answer = |tenant, seed| snapshot().search(tenant, &random(DIM, seed)).map(drop);
+        let serve = |tenant| scope.spawn(move || (0..500).try_for_each(|n| answer(tenant, n)));
+        let servers = TENANTS.map(serve);
+        for number in (0..1000).step_by(2) {
+            let (id, row) = (format!("books/{}", ROWS + number), random(DIM, number as u64 + 1));
+            let books = state.tenants.entry("books").or_default();
+            books.extend(state.index.upsert([id], Rows::new(&row, DIM)?)?);
+            books.remove(state.index.remove_id(format!("books/{number}"))?);
+            // The old snapshot is dropped after the lock is released.
+            let _old = std::mem::replace(&mut *published.write().expect("poisoned"), state.clone());
         }
-        Ok(())
-    })
-}
+        servers.into_iter().try_for_each(|server| server.join().expect("a request panicked"))
+    })?;
 
-fn serve(published: &Published, seed: u64, end: Instant) -> Result<Vec<Duration>, Error> {
-    let mut latencies = Vec::new();
-    while latencies.is_empty() || Instant::now() < end {
-        let query = random(DIM, seed << 32 | latencies.len() as u64);
-        let start = Instant::now();
-        let snapshot = published.read().expect("the writer panicked").clone();
-        let hits = snapshot.search(&query, Search::top(10).single_threaded())?;
-        latencies.push(start.elapsed());
-
-        // The snapshot still has the row, even if the writer has removed it since.
-        let row = snapshot.get(hits[0].index).expect("a hit is a row of its snapshot");
-        assert_eq!(hits[0].score, cosimd::cosine(&query, row));
-    }
-    Ok(latencies)
-}
-
-fn write(mut index: Index<'static>, published: &Published, end: Instant) -> Result<usize, Error> {
-    let mut oldest = 0;
-    while Instant::now() < end {
-        index.add(&random(DIM, u64::MAX - oldest as u64))?;
-        index.remove(oldest)?;
-        oldest += 1;
-        // The old snapshot is dropped after the lock is released.
-        let _old =
-            std::mem::replace(&mut *published.write().expect("a reader panicked"), index.clone());
-        thread::sleep(Duration::from_millis(1));
-    }
-    Ok(oldest)
+    let (folder, query) = (tempfile::tempdir()?, random(DIM, 1));
+    state.index.save(folder.path().join("index"))?;
+    let restarted = State::new(AnyIndex::load(folder.path().join("index"))?);
+    println!("before the restart: {:?}", state.search("books", &query)?);
+    println!("after the restart:  {:?}", restarted.search("books", &query)?);
+    Ok(())
 }
 
 fn random(len: usize, seed: u64) -> Vec<f32> {

@@ -25,7 +25,7 @@ pub trait Element: Sealed {}
 /// ```
 pub trait Float: Element {}
 
-pub trait Sealed: Value {
+pub trait Sealed: Value + crate::search::any::Tagged {
     /// This type's kernels among those of a back end.
     fn kernels(all: &ElementKernels) -> &Kernels<Self>;
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::{Backend, Metric};
+use crate::{Backend, Metric, RowKind};
 
 /// What was wrong with a call, and where.
 ///
@@ -60,6 +60,29 @@ pub enum Error {
     MetricMismatch { search: Metric, index: Metric },
     /// A similarity was given a `max_distance`, or a distance a `min_score`.
     WrongThreshold { metric: Metric },
+    /// A search for duplicates was given no threshold.
+    NoThreshold { metric: Metric },
+    /// Rows or queries are not of the kind that an index takes.
+    KindMismatch { found: RowKind, expected: RowKind },
+    /// No row has the id.
+    #[cfg(feature = "ids")]
+    NoSuchId { id: crate::Id },
+    /// One call gives the same id to two rows.
+    #[cfg(feature = "ids")]
+    RepeatedId { id: crate::Id },
+    /// An id is text where the others are integers, or the reverse.
+    #[cfg(feature = "ids")]
+    MixedIds { id: crate::Id },
+    /// Ids and their rows differ in number.
+    IdCount { ids: usize, rows: usize },
+    /// An id was used with an index that has none.
+    NoIds,
+    /// Rows without ids were added to an index that has them.
+    IdsNeeded,
+    /// A file is not a saved index, or is cut off or damaged.
+    InvalidFile { reason: String },
+    /// A saved index has the format of a later release.
+    NewerFile { version: u64, supported: u64 },
     /// Reading or writing failed. The message has the cause, and the path if there is one.
     Io { kind: io::ErrorKind, message: String },
     /// Memory for a result could not be had.
@@ -147,6 +170,34 @@ impl fmt::Display for Error {
             Self::WrongThreshold { metric } => {
                 write!(f, "{metric} is a similarity, so it takes min_score and not max_distance")
             }
+            Self::NoThreshold { metric } => {
+                let option = if metric.is_distance() { "max_distance" } else { "min_score" };
+                write!(f, "finding duplicates needs a {option}")
+            }
+            Self::KindMismatch { found, expected } => {
+                write!(f, "the rows are {found}, but must be {expected}")
+            }
+            #[cfg(feature = "ids")]
+            Self::NoSuchId { id } => write!(f, "no row has the id {id:?}"),
+            #[cfg(feature = "ids")]
+            Self::RepeatedId { id } => write!(f, "the id {id:?} is given to two rows"),
+            #[cfg(feature = "ids")]
+            Self::MixedIds { id } => {
+                write!(
+                    f,
+                    "the id {id:?} is not of the others' type: ids are all integers or all text"
+                )
+            }
+            Self::IdCount { ids, rows } => {
+                write!(f, "there are {ids} ids for {rows} rows, but each row needs one")
+            }
+            Self::NoIds => write!(f, "the rows of this index have no ids"),
+            Self::IdsNeeded => write!(f, "this index has ids, so rows must be added with upsert"),
+            Self::InvalidFile { reason } => write!(f, "the index cannot be loaded: {reason}"),
+            Self::NewerFile { version, supported } => write!(
+                f,
+                "the index was saved in format version {version}, but this release reads up to {supported}; upgrade cosimd"
+            ),
             Self::Io { message, .. } => f.write_str(message),
             Self::Allocation { bytes } => write!(f, "could not allocate {bytes} bytes"),
             Self::Cancelled => write!(f, "the job was cancelled"),

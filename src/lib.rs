@@ -21,6 +21,7 @@
 //! | compare one with many | [`cosines_into`], or [`search`] for the best few |
 //! | compare many with many | [`cosine_matrix`], [`self_cosine_matrix`], over [`Rows`] |
 //! | find the nearest rows, or near-duplicates | [`Index`], with the options of [`Search`] |
+//! | keep an index with ids, or in a file | [`AnyIndex`] |
 //! | weigh and search counts | [`sparse`] |
 //! | choose the instructions or the threads, see progress, cancel | [`Backend`], [`Context`] |
 //!
@@ -29,7 +30,8 @@
 //! change a bit of any result.
 //!
 //! The feature `rayon` (on by default) adds threads, `half` adds `f16` and `bf16` [`Element`]s,
-//! `ndarray` adds views of any layout, and `serde` serialises hits.
+//! `ids` lets you name rows, `files` saves and loads an index, `ndarray` adds views of any layout,
+//! and `serde` serialises hits.
 //!
 //! Unoptimised SIMD code is very slow. To keep your debug builds and tests fast, add this to your
 //! `Cargo.toml`:
@@ -137,7 +139,12 @@ pub use narrow::narrow;
 pub use pair::*;
 pub use pair_f64::*;
 pub use rows::{Candidates, Matrix, Picked, RowIter, Rows};
-pub use search::{Hit, Index, Metric, Pair, RowSet, Search, hamming_search, merge, search};
+#[cfg(feature = "ids")]
+pub use search::Id;
+pub use search::{
+    AnyIndex, AnyRow, AnyRows, Duplicate, Grouping, Hit, Index, Metric, Pair, RowKind, RowSet,
+    Search, hamming_search, merge, mmr, search,
+};
 
 /// Runs the manual's snippets as tests.
 #[cfg(doctest)]

@@ -56,6 +56,12 @@ impl Tracker<'_> {
         self.advance(0)
     }
 
+    /// [`check`](Self::check) as the answer of a callback, through which a part of the job is cancelled.
+    #[cfg(feature = "ids")]
+    pub fn poll(&self) -> ControlFlow<()> {
+        self.check().map_or(ControlFlow::Break(()), ControlFlow::Continue)
+    }
+
     /// Reports more work as finished, and fails if the call has been cancelled.
     pub fn advance(&self, finished: usize) -> Result<(), Error> {
         let Some(report) = self.callback else { return Ok(()) };

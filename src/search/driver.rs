@@ -87,6 +87,11 @@ pub fn batch_into(
     })
 }
 
+/// Roughly the nanoseconds that one query of a batch takes.
+pub fn query_cost(scan: &impl Scan, search: Search) -> usize {
+    scan.cost(&search.context(search.context.or_backend(scan.backend())))
+}
+
 /// Checks the options against the scan's metric, and settles the back end.
 pub fn prepare<'s>(scan: &impl Scan, search: Search<'s>) -> Result<Search<'s>, Error> {
     search.check(scan.metric())?;

@@ -2,25 +2,36 @@
 //!
 //! [`dense`] and [`sparse`] each find the hits of a block of queries. All else is shared: the
 //! [`options`], the selection of the [`best`] hits, the [`driver`] that cuts a batch into blocks, the
-//! self-[`join`]s, and the [`merge`](mod@merge) of shards.
+//! self-[`join`]s, [`duplicates`], and the [`merge`](mod@merge) of shards. [`any`] puts both behind one
+//! type, which can have ids and be saved.
 
+pub(crate) mod any;
 pub(crate) mod best;
 mod dense;
 pub(crate) mod driver;
+mod duplicates;
+#[cfg(feature = "files")]
+mod file;
 mod hamming;
 mod join;
 pub(crate) mod merge;
 mod metric;
+mod mmr;
 mod once;
 mod options;
 mod row_set;
 pub(crate) mod sparse;
 
+#[cfg(feature = "ids")]
+pub use self::any::ids::Id;
+pub use self::any::{AnyIndex, AnyRow, AnyRows, RowKind};
 pub use self::best::{Hit, Pair};
 pub use self::dense::Index;
+pub use self::duplicates::{Duplicate, Grouping};
 pub use self::hamming::hamming_search;
 pub use self::merge::merge;
 pub use self::metric::Metric;
+pub use self::mmr::mmr;
 pub use self::once::search;
 pub use self::options::Search;
 pub use self::row_set::RowSet;

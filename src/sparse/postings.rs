@@ -43,7 +43,7 @@ impl Postings {
         assert!(rows.len() <= MAX_ROWS && u32::try_from(rows.entries()).is_ok());
         let vocabulary = Vocabulary::new(rows)?;
         let terms = vocabulary.terms(rows.columns)?;
-        // A counting sort. `starts[term + 1]` is the next free place in the term's list, and so
+        // A counting sort. `starts[term + 1]` is the next free entry in the term's list, and so
         // ends up as the start of the list after it.
         let mut starts: Vec<u32> = memory::zeros(vocabulary.len() + 2, 1)?;
         for &term in terms.iter() {
@@ -67,10 +67,10 @@ impl Postings {
         for (row, span) in rows.spans().enumerate() {
             let weight = weigh(row);
             for (&term, &value) in terms[span.clone()].iter().zip(&rows.values[span]) {
-                let place = &mut postings.starts[term as usize + 1];
-                postings.rows[*place as usize] = row as u16;
-                postings.weights[*place as usize] = weight(value);
-                *place += 1;
+                let entry = &mut postings.starts[term as usize + 1];
+                postings.rows[*entry as usize] = row as u16;
+                postings.weights[*entry as usize] = weight(value);
+                *entry += 1;
             }
         }
         padded.into_iter().for_each(|(term, start)| postings.pad(term, start..start + rows.len()));
@@ -82,7 +82,7 @@ impl Postings {
         let len =
             std::mem::replace(&mut self.starts[term + 1], span.end as u32) as usize - span.start;
         let (rows, weights) = (&mut self.rows[span.clone()], &mut self.weights[span]);
-        (0..len).rev().for_each(|place| weights.swap(place, rows[place].into()));
+        (0..len).rev().for_each(|entry| weights.swap(entry, rows[entry].into()));
         rows.iter_mut().zip(0..=u16::MAX).for_each(|(row, number)| *row = number);
     }
 
@@ -113,14 +113,24 @@ impl List<'_> {
         self.rows.len()
     }
 
-    /// Adds `factor` times each weight to the sum of its row, among the first `rows` of `sums`.
+    /// The part of the list whose rows lie in `rows`.
     #[inline]
-    pub(crate) fn add_to<S>(self, sums: &mut [S], rows: usize, factor: S)
+    pub(crate) fn within(self, rows: Range<usize>) -> Self {
+        let before = |end: usize| self.rows.partition_point(|&row| usize::from(row) < end);
+        let start = if rows.start == 0 { 0 } else { before(rows.start) };
+        let ends_inside = self.rows.last().is_none_or(|&last| usize::from(last) < rows.end);
+        let end = if ends_inside { self.len() } else { before(rows.end) };
+        Self { rows: &self.rows[start..end], weights: &self.weights[start..end] }
+    }
+
+    /// Adds `factor` times each weight to the sum of its row. The list lies within `rows`.
+    #[inline]
+    pub(crate) fn add_to<S>(self, sums: &mut [S], rows: Range<usize>, factor: S)
     where
         S: Copy + From<f32> + Mul<Output = S> + AddAssign,
     {
-        if self.len() == rows {
-            (sums.iter_mut().zip(self.weights))
+        if self.len() == rows.len() {
+            (sums[rows].iter_mut().zip(self.weights))
                 .for_each(|(sum, &weight)| *sum += factor * weight.into());
         } else {
             self.iter().for_each(|(row, weight)| sums[row] += factor * weight.into());

@@ -121,7 +121,7 @@ impl Transposed {
     /// Fills these rows' part of a row of the result. `sums` is all zeros before and after.
     fn write_cosines(&self, vector: Vector, sums: &mut [f64], out: &mut [f32]) {
         for (column, value) in vector.iter() {
-            self.postings.list_of(column).add_to(sums, self.scales.len(), value.into());
+            self.postings.list_of(column).add_to(sums, 0..self.scales.len(), value.into());
         }
         let scale = vector.unit_scale();
         for ((out, sum), row_scale) in out[self.first..].iter_mut().zip(sums).zip(&self.scales) {

@@ -7,7 +7,7 @@ use crate::batch::in_batches;
 use crate::kernel::screen::{Bounds, PANEL_ROWS};
 use crate::search::best::Best;
 use crate::search::driver::Job;
-use crate::{Error, Float, memory};
+use crate::{Element, Error, memory};
 use crate::{Hit, Index, Search};
 
 /// Queries, checked and normalised for any number of passes over an index.
@@ -21,7 +21,7 @@ pub struct Block<'a, T> {
     pub zero: Vec<bool>,
 }
 
-impl<'a, T: Float> Block<'a, T> {
+impl<'a, T: Element> Block<'a, T> {
     pub fn new(
         index: &'a Index<'a, T>,
         job: Job<'a>,
@@ -121,7 +121,7 @@ pub struct Findings<'a, T> {
     groups: Vec<[f32; PANEL_ROWS]>,
 }
 
-impl<'a, T: Float> Findings<'a, T> {
+impl<'a, T: Element> Findings<'a, T> {
     pub fn new(block: &'a Block<'a, T>) -> Self {
         let nothing = Search::top(0);
         let list = |&zero| {

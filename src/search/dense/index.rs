@@ -8,7 +8,7 @@ use super::codes::{self, Centre};
 use super::segment::{Entry, Layout, Segment};
 use crate::backend::ScreenKernels;
 use crate::exec::runs;
-use crate::{Backend, Context, Error, Float, Metric, Rows};
+use crate::{Backend, Context, Element, Error, Metric, Rows};
 
 /// Fewer rows than this are compared directly sooner than a query could be encoded.
 const WORTH_CODES: usize = 16;
@@ -46,13 +46,40 @@ pub struct Index<'a, T = f32> {
     next_position: usize,
 }
 
-impl<T: Float> Index<'static, T> {
+impl<T: Element> Index<'static, T> {
     /// An index with no rows yet.
     ///
     /// # Errors
     /// If `dim` is 0.
     pub fn empty(dim: usize) -> Result<Self, Error> {
         Self::new(Rows::new(&[], dim)?)
+    }
+
+    /// An index of the rows in `values`, at `positions`, which ascend and are below `next_position`.
+    #[expect(clippy::type_complexity)]
+    pub(crate) fn from_parts(
+        values: Arc<dyn AsRef<[T]> + Send + Sync>,
+        dim: usize,
+        positions: &[usize],
+        next_position: usize,
+        metric: Metric,
+        _cache: Option<(&str, Arc<dyn AsRef<[u8]> + Send + Sync>)>,
+        context: Context,
+    ) -> Result<Self, Error> {
+        let rows = Rows::new((*values).as_ref(), dim)?;
+        let mut index = Self::with_context(Rows::new(&[], dim)?, metric, context)?;
+        let (layout, tracker) = (&index.layout, context.tracker(rows.len()));
+        let centre = index.centre_for(rows.len(), |row| rows.row(row), 0);
+        let workers = context.workers_for_pairs(6 * rows.len(), dim);
+        let segments = workers.map(runs(rows.len(), layout.capacity()), |run| {
+            tracker.advance(run.len())?;
+            let entry =
+                |row| Entry { position: positions[row], values: rows.row(row), borrowed: false };
+            Segment::build(layout, &Vec::from_iter(run.map(entry)), centre.clone())
+        })?;
+        index.append(segments);
+        index.next_position = next_position;
+        Ok(index)
     }
 
     /// An index of a copy of `rows`.
@@ -72,7 +99,7 @@ impl<T: Float> Index<'static, T> {
     }
 }
 
-impl<'a, T: Float> Index<'a, T> {
+impl<'a, T: Element> Index<'a, T> {
     /// An index that borrows `rows`, and never copies them. Row `i` has position `i`.
     ///
     /// # Errors
@@ -386,7 +413,7 @@ impl<'a, T: Float> Index<'a, T> {
     }
 }
 
-impl<T: Float> fmt::Debug for Index<'_, T> {
+impl<T: Element> fmt::Debug for Index<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Index")
             .field("len", &self.len)

@@ -13,7 +13,7 @@ use crate::each::pair_cost;
 use crate::exec::runs;
 use crate::kernel::screen::{Bounds, Line, PANEL_ROWS, Screening, Sink, Survivors};
 use crate::matrix::{self, Measure};
-use crate::{Error, Float};
+use crate::{Element, Error};
 
 /// A tile's entry and `cosine` differ by less than this. `docs/exactness.md` has the count.
 pub(super) const TILE_ERROR: f32 = 1.0 / (1 << 15) as f32;
@@ -43,7 +43,7 @@ pub struct Pass<'a, T> {
     tile: Vec<f32>,
 }
 
-impl<'a, T: Float> Pass<'a, T> {
+impl<'a, T: Element> Pass<'a, T> {
     /// With a `rank`, it guesses its bars until [`end_sample`](Self::end_sample).
     pub fn new(block: &'a Block<'a, T>, rank: Option<usize>) -> Self {
         let mut findings = Findings::new(block);
@@ -204,7 +204,7 @@ impl<'a, T: Float> Pass<'a, T> {
 
 /// Whether the hits may be few enough to sift for, since one that is found by sifting costs far more
 /// than a row that is simply scored. What a threshold leaves is only found out by trying.
-fn hits_are_few<T: Float>(block: &Block<T>) -> bool {
+fn hits_are_few<T: Element>(block: &Block<T>) -> bool {
     let (index, search) = (block.index, block.job.search);
     let (rows, pair) = (search.most_allowed(index.len()), pair_cost(index.dim()));
     // Beyond one segment, a hit's row has left the cache by the time that it is scored.

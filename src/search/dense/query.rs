@@ -10,13 +10,13 @@ use crate::exec::runs;
 use crate::search::driver::{self, Job, Scan};
 use crate::search::join::{self, Join};
 use crate::search::merge::merge_parts;
-use crate::{Backend, Error, Float, Metric, Rows, memory};
+use crate::{Backend, Element, Error, Metric, Rows, memory};
 use crate::{Hit, Index, Pair, Search};
 
 /// A scan expected to take more nanoseconds than this can be cancelled midway.
 const LONG_SCAN: usize = 10_000_000;
 
-impl<T: Float> Index<'_, T> {
+impl<T: Element> Index<'_, T> {
     /// The rows nearest to `query`, best first. `search` is a number of hits, or a [`Search`].
     ///
     /// # Errors
@@ -139,6 +139,10 @@ impl<T: Float> Index<'_, T> {
         join::pairs(&Dense { index: self, queries: None }, search.into(), sink)
     }
 
+    pub(crate) fn as_scan<'s>(&'s self, queries: Option<Rows<'s>>) -> impl Join + 's {
+        Dense { index: self, queries }
+    }
+
     /// The segments that can hold a hit of `job`.
     fn segments_for(&self, job: Job) -> Vec<usize> {
         let start = if job.later_only { job.queries[0] + 1 } else { 0 };
@@ -163,7 +167,7 @@ struct Dense<'a, T> {
     queries: Option<Rows<'a>>,
 }
 
-impl<T: Float> Join for Dense<'_, T> {
+impl<T: Element> Join for Dense<'_, T> {
     fn positions(&self) -> impl Iterator<Item = usize> {
         self.index.iter().map(|(position, _)| position)
     }
@@ -173,7 +177,7 @@ impl<T: Float> Join for Dense<'_, T> {
     }
 }
 
-impl<T: Float> Scan for Dense<'_, T> {
+impl<T: Element> Scan for Dense<'_, T> {
     fn metric(&self) -> Metric {
         self.index.metric()
     }
@@ -216,7 +220,7 @@ impl<T: Float> Scan for Dense<'_, T> {
     }
 }
 
-impl<T: Float> Dense<'_, T> {
+impl<T: Element> Dense<'_, T> {
     fn scan_own_rows(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
         let rows: Vec<_> = job.queries.iter().map(|&position| self.index.get(position)).collect();
         let live: Vec<_> = job

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::codes::{Centre, Codes, Encoder};
 use super::slots::{MAX_SLOTS, Slots};
 use crate::kernel::screen::PANEL_ROWS;
-use crate::{Backend, Error, Float, Rows, memory};
+use crate::{Backend, Element, Error, Rows, memory};
 
 /// The home of a row that lies in the borrowed rows, at its position.
 const BORROWED: u16 = u16::MAX;
@@ -19,7 +19,7 @@ pub struct Layout<'a, T> {
     pub backend: Backend,
 }
 
-impl<T: Float> Layout<'_, T> {
+impl<T: Element> Layout<'_, T> {
     pub fn dim(&self) -> usize {
         self.borrowed.dim()
     }
@@ -62,7 +62,7 @@ struct Stored<T> {
     replacements: usize,
 }
 
-impl<T: Float> Segment<T> {
+impl<T: Element> Segment<T> {
     /// A segment of at least one row, with codes if given a centre. Refuses a row that is not finite.
     pub fn build(
         layout: &Layout<T>,
@@ -207,7 +207,7 @@ impl<T: Float> Segment<T> {
     }
 }
 
-impl<T: Float> Stored<T> {
+impl<T: Element> Stored<T> {
     fn reserve(&mut self, rows: usize, values: usize) -> Result<(), Error> {
         let (rows, values) = (self.positions.len() + rows, self.values.len() + values);
         memory::reserve_total(&mut self.positions, rows)?;

@@ -71,6 +71,19 @@ impl Index<'static> {
         index.extend(rows)?;
         Ok(index)
     }
+
+    /// An index of a copy of `rows` at `positions`, which ascend and are below `next_position`.
+    pub(crate) fn from_parts(
+        rows: Rows,
+        positions: &[usize],
+        next_position: usize,
+        context: Context,
+    ) -> Result<Self, Error> {
+        let segments = build(rows, context, |first, rows| {
+            Segment::at_positions(&positions[first..][..rows.len()], Storage::copy_of(rows)?)
+        })?;
+        Ok(Self { segments, dim: rows.dim, next_position })
+    }
 }
 
 impl<'a> Index<'a> {

@@ -6,6 +6,8 @@
 //! brackets its score, and only rows whose bracket reaches the threshold are scored. `docs/sparse.md` has
 //! the allowance for rounding.
 
+use std::ops::Range;
+
 use super::inverted::{Inverted, NORM_STEP};
 use super::leaders::Leaders;
 use super::scope::Scope;
@@ -18,6 +20,9 @@ use crate::sparse::{Rows, Vector};
 
 /// A sample walks at most one in this many of the postings that would be walked without it.
 const SAMPLE: usize = 24;
+
+/// Copies of a query are looked for if there may be this many times as many as are wanted.
+const MANY_COPIES: usize = 16;
 
 /// The rows whose cache misses are overlapped before they are scored.
 const BATCH: usize = 16;
@@ -50,22 +55,28 @@ pub(super) fn search<'a>(
     scratch: &mut Scratch<'a>,
 ) -> Result<(), Error> {
     let (rows, k) = (scope.segment.rows(), scope.search.k);
-    if from == rows.len() || best.threshold() > 1.0 {
+    let (from, end) = (from.max(scope.span.start), scope.span.end);
+    if from >= end || best.threshold() > 1.0 {
         return Ok(());
     }
     let Scratch { query, terms, candidates, leaders } = scratch;
     query.set(vector, rows.dim)?;
     let slack = (vector.len() + 16) as f32 * f32::EPSILON;
     let score_cost = 40 + 3 * rows.entries() / rows.len();
-    let field = Field { scope, rows, from };
-    let mut pass = Pass { field, k, query, best, candidates, leaders, slack, score_cost };
+    let window = Window { scope, rows, from, end };
+    let mut pass = Pass { window, k, query, best, candidates, leaders, slack, score_cost };
     let Some(inverted) = scope.segment.inverted() else {
-        pass.score_allowed(from..rows.len());
+        pass.score_allowed(from..end);
         return Ok(());
     };
-    terms::look_up(query, inverted, terms)?;
+    terms::look_up(query, inverted, end - from, terms)?;
+    if pass.stop_at_copies(terms) {
+        terms::look_up(query, inverted, pass.window.slots().len(), terms)?;
+    }
+    let few = k.saturating_add(terms::cost(terms) / score_cost);
     match scope.slots() {
-        Some(slots) if slots.len().saturating_sub(k) <= terms::cost(terms) / score_cost => {
+        _ if pass.window.slots().len() <= few => pass.score_allowed(pass.window.slots()),
+        Some(slots) if slots.len() <= few => {
             pass.score_allowed(slots.iter().map(|&slot| slot.into()));
         }
         _ => pass.prune(terms, inverted),
@@ -75,16 +86,22 @@ pub(super) fn search<'a>(
 
 /// The rows that one query looks at.
 #[derive(Clone, Copy)]
-struct Field<'a> {
+struct Window<'a> {
     scope: &'a Scope<'a>,
     rows: Rows<'a>,
     from: usize,
+    end: usize,
 }
 
-impl Field<'_> {
+impl Window<'_> {
     #[inline]
     fn allows(&self, slot: usize) -> bool {
-        slot >= self.from && self.scope.allows(slot)
+        self.slots().contains(&slot) && self.scope.allows(slot)
+    }
+
+    #[inline]
+    fn slots(&self) -> Range<usize> {
+        self.from..self.end
     }
 
     #[inline]
@@ -94,7 +111,7 @@ impl Field<'_> {
 }
 
 struct Pass<'a> {
-    field: Field<'a>,
+    window: Window<'a>,
     k: usize,
     query: &'a Query<'a>,
     best: &'a mut Best,
@@ -107,13 +124,30 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
+    /// Looks for `k` copies of the query, and if so ends the search at the last. No row scores more
+    /// than 1, and a later one loses the tie. Without this, a query would score all of its copies.
+    fn stop_at_copies(&mut self, terms: &[Term]) -> bool {
+        let (window, k) = (self.window, self.k);
+        let Some(rarest) = terms.first().filter(|term| term.list.len() / MANY_COPIES > k) else {
+            return false;
+        };
+        let postings = rarest.list.within(window.slots()).iter().take(MANY_COPIES * k);
+        let mut copies = postings
+            .filter(|&(slot, weight)| weight == rarest.weight && window.allows(slot))
+            .take_while(|&(slot, _)| self.query.cosine(window.rows.row(slot)) == 1.0);
+        let Some((last, _)) = k.checked_sub(1).and_then(|n| copies.nth(n)) else { return false };
+        self.window.end = last + 1;
+        self.best.raise(1.0);
+        true
+    }
+
     fn prune(&mut self, terms: &[Term], inverted: &Inverted) {
         let budget = terms::cost(&terms[..self.cut(terms)]) / SAMPLE;
         if budget > self.k.saturating_mul(self.score_cost) / 2 {
             self.sample(&terms[..terms.partition_point(|term| term.cost <= budget)]);
         }
         let (walked, skipped) = terms.split_at(self.cut(terms));
-        self.shortlist(walked, skipped, inverted);
+        self.collect_candidates(walked, skipped, inverted);
         self.score_likeliest();
         let skipped_cost = terms::cost(terms) - terms::cost(walked);
         if !skipped.is_empty() && self.candidates.len() * self.score_cost > 2 * skipped_cost {
@@ -135,41 +169,41 @@ impl Pass<'_> {
     fn cut(&self, terms: &[Term]) -> usize {
         // A threshold that rows have set has about k of them near it. A threshold need have none.
         let near =
-            if self.best.threshold() > self.field.scope.search.threshold { self.k } else { 1 };
+            if self.best.threshold() > self.window.scope.search.threshold { self.k } else { 1 };
         terms::cut(terms, self.cutoff(), 3.0 * near as f32 * self.score_cost as f32)
     }
 
     /// Raises the threshold, so that more can be skipped, with the `k` rows that lead on the rarest terms.
     fn sample(&mut self, rarest: &[Term]) {
-        let Self { field, k, query, best, leaders, .. } = self;
+        let Self { window, k, query, best, leaders, .. } = self;
         leaders.reset(*k, 0.0);
-        Sums::new(rarest, field.rows.len()).drain(0.0, |slot, sum| {
-            if field.allows(slot) {
+        Sums::new(rarest, window.slots()).drain(0.0, |slot, sum| {
+            if window.allows(slot) {
                 leaders.offer(slot, sum);
             }
             leaders.cutoff().next_up()
         });
         if leaders.is_full() {
-            field.rows.prefetch(leaders.slots());
-            let scores = leaders.slots().map(|slot| query.cosine(field.rows.row(slot)));
+            window.rows.prefetch(leaders.slots());
+            let scores = leaders.slots().map(|slot| query.cosine(window.rows.row(slot)));
             best.raise(scores.fold(1.0, f32::min));
         }
     }
 
     /// Makes candidates of the rows whose bracket reaches both the threshold and the lower ends of `k` others.
-    fn shortlist(&mut self, walked: &[Term], skipped: &[Term], inverted: &Inverted) {
+    fn collect_candidates(&mut self, walked: &[Term], skipped: &[Term], inverted: &Inverted) {
         let (rest, len) = skipped.first().map_or((0.0, 0), |term| (term.rest, term.list.len()));
         let (norms, step, cutoff) = (inverted.norms(len), rest * NORM_STEP, self.cutoff());
-        let Self { field, k, candidates, leaders, slack, .. } = self;
-        let is_limited = *k < field.rows.len();
+        let Self { window, k, candidates, leaders, slack, .. } = self;
+        let is_limited = *k < window.rows.len();
         candidates.clear();
         leaders.reset(*k, cutoff);
-        Sums::new(walked, field.rows.len()).drain(cutoff - rest, |slot, sum| {
-            let doubt = step * f32::from(norms[slot]);
-            if sum + doubt >= leaders.cutoff() && field.allows(slot) {
-                candidates.push(Candidate { slot, sum, upper_bound: sum + doubt });
+        Sums::new(walked, window.slots()).drain(cutoff - rest, |slot, sum| {
+            let margin = step * f32::from(norms[slot]);
+            if sum + margin >= leaders.cutoff() && window.allows(slot) {
+                candidates.push(Candidate { slot, sum, upper_bound: sum + margin });
                 if is_limited {
-                    leaders.offer(slot, sum - doubt - 2.0 * *slack);
+                    leaders.offer(slot, sum - margin - 2.0 * *slack);
                 }
             }
             leaders.cutoff() - rest
@@ -179,7 +213,7 @@ impl Pass<'_> {
 
     /// Walks the skipped lists after all, since too many rows were left in doubt.
     fn complete_sums(&mut self, skipped: &[Term]) {
-        let sums = Sums::new(skipped, self.field.rows.len());
+        let sums = Sums::new(skipped, self.window.slots());
         for candidate in self.candidates.iter_mut() {
             candidate.sum += sums.get(candidate.slot);
             candidate.upper_bound = candidate.sum;
@@ -204,13 +238,13 @@ impl Pass<'_> {
         if start == self.candidates.len() {
             return;
         }
-        let field @ Field { rows, .. } = self.field;
+        let window @ Window { rows, .. } = self.window;
         for batch in self.candidates[start..].chunks(BATCH) {
             let cutoff = self.cutoff();
             let slots = batch.iter().filter(|row| row.upper_bound >= cutoff).map(|row| row.slot);
             rows.prefetch(slots.clone());
             for slot in slots {
-                self.best.offer(field.position(slot), self.query.cosine(rows.row(slot)));
+                self.best.offer(window.position(slot), self.query.cosine(rows.row(slot)));
             }
         }
         self.candidates.truncate(start);
@@ -219,20 +253,20 @@ impl Pass<'_> {
 
     /// Rows in none of the lists score exactly 0, so only the first `k` of them can be hits.
     fn offer_untouched(&mut self, terms: &[Term]) {
-        let field = self.field;
-        let sums = Sums::new(terms, field.rows.len());
-        let slots = field.from..field.rows.len();
-        let untouched = slots.filter(|&slot| sums.is_untouched(slot) && field.allows(slot));
+        let window = self.window;
+        let sums = Sums::new(terms, window.slots());
+        let untouched =
+            window.slots().filter(|&slot| sums.is_untouched(slot) && window.allows(slot));
         for slot in untouched.take(self.k) {
-            self.best.offer(field.position(slot), 0.0);
+            self.best.offer(window.position(slot), 0.0);
         }
         sums.discard();
     }
 
     fn score_allowed(&mut self, slots: impl Iterator<Item = usize>) {
-        let field = self.field;
-        for slot in slots.filter(|&slot| field.allows(slot)) {
-            self.best.offer(field.position(slot), self.query.cosine(field.rows.row(slot)));
+        let window = self.window;
+        for slot in slots.filter(|&slot| window.allows(slot)) {
+            self.best.offer(window.position(slot), self.query.cosine(window.rows.row(slot)));
         }
     }
 }

@@ -98,7 +98,7 @@ impl Index<'_> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn neighbors<'s>(&self, search: impl Into<Search<'s>>) -> Result<Vec<Vec<Hit>>, Error> {
-        join::neighbors(&Queries { index: self, given: None }, search.into())
+        join::neighbors(&self.as_scan(None), search.into())
     }
 
     /// Hands `sink` each pair of rows that the search accepts, once, until it breaks. Pairs come on
@@ -126,14 +126,18 @@ impl Index<'_> {
         search: impl Into<Search<'s>>,
         sink: impl FnMut(Pair) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        join::pairs(&Queries { index: self, given: None }, search.into(), sink)
+        join::pairs(&self.as_scan(None), search.into(), sink)
     }
 
-    fn with_queries<'a>(&'a self, queries: Rows<'a>) -> Result<Queries<'a>, Error> {
+    pub(crate) fn as_scan<'s>(&'s self, queries: Option<Rows<'s>>) -> impl Join + 's {
+        Queries { index: self, given: queries }
+    }
+
+    fn with_queries<'s>(&'s self, queries: Rows<'s>) -> Result<impl Scan + 's, Error> {
         Error::check_dimensions(queries.dim, self.dim())?;
         match queries.non_finite_row() {
             Some(query) => Err(Error::NonFiniteQuery { query }),
-            None => Ok(Queries { index: self, given: Some(queries) }),
+            None => Ok(self.as_scan(Some(queries))),
         }
     }
 }
@@ -201,6 +205,7 @@ impl Scan for Queries<'_> {
         let Job { queries, search, context, later_only, .. } = job;
         let segments = &self.index.segments;
         let cost = self.cost(search).saturating_mul(queries.len());
+        let vectors = Vec::from_iter(queries.iter().map(|&query| self.get(query)));
         let new_best = |_| Best::new(search.k, search.threshold);
         // A segment's lists stay in the cache for the whole block of queries.
         let shards = context.workers(cost).at_most(segments.len()).fold(
@@ -208,10 +213,12 @@ impl Scan for Queries<'_> {
             || Ok((Scratch::default(), Vec::from_iter(queries.iter().map(new_best)))),
             |(scratch, bests), segment| {
                 let scope = Scope::new(segment, search, queries.len());
-                queries.iter().zip(bests).try_for_each(|(&query, best)| {
-                    let from = if later_only { segment.slots_before(query + 1) } else { 0 };
-                    prune::search(self.get(query), &scope, from, best, scratch)
-                })
+                (queries.iter().zip(&vectors).zip(bests)).try_for_each(
+                    |((&query, &vector), best)| {
+                        let from = if later_only { segment.slots_before(query + 1) } else { 0 };
+                        prune::search(vector, &scope, from, best, scratch)
+                    },
+                )
             },
             |(_, bests)| bests.into_iter().map(Best::finish).collect(),
         )?;

@@ -1,5 +1,7 @@
 //! The rows of a segment that a search may return.
 
+use std::ops::Range;
+
 use super::segment::Segment;
 use crate::Search;
 
@@ -10,6 +12,8 @@ const QUESTIONS: usize = 2000;
 pub(super) struct Scope<'a> {
     pub(super) segment: &'a Segment<'a>,
     pub(super) search: &'a Search<'a>,
+    /// All allowed slots lie in this range.
+    pub(super) span: Range<usize>,
     listed: Option<Listed>,
 }
 
@@ -23,8 +27,17 @@ impl<'a> Scope<'a> {
     /// Asks the filters about every row at once, if that is less work than `queries` would make.
     pub(super) fn new(segment: &'a Segment, search: &'a Search, queries: usize) -> Self {
         let (rows, most) = (segment.rows().len(), queries * QUESTIONS);
-        let mut scope = Self { segment, search, listed: None };
-        let slots: Vec<_> = match search.within.map(|within| within.range(segment.span())) {
+        let within = search.within.map(|within| within.range(segment.span()));
+        let span = match within {
+            None => 0..rows,
+            Some([]) => 0..0,
+            Some([first, .., last] | [first @ last]) => {
+                segment.slots_before(*first)..segment.slots_before(last + 1)
+            }
+        };
+        let mut scope = Self { segment, search, span, listed: None };
+        let slots: Vec<_> = match within {
+            Some([]) => return scope,
             Some(within) if within.len() <= most => (within.iter())
                 .filter(|&&position| search.filter.is_none_or(|filter| filter(position)))
                 .filter_map(|&position| Some(segment.find(position)? as u16))

@@ -52,14 +52,17 @@ impl<'a> Segment<'a> {
         let mut rows = memory::with_capacity(segments.iter().map(|s| s.live.rows).sum())?;
         rows.extend(segments.iter().flat_map(Self::iter));
         rows.sort_by_key(|&(position, _)| position);
-        let (first, last) = (rows[0].0, rows[rows.len() - 1].0);
-        let positions = if last - first < rows.len() {
-            Positions::From(first)
-        } else {
-            Positions::Listed(rows.iter().map(|&(position, _)| position).collect())
-        };
+        let positions = Vec::from_iter(rows.iter().map(|&(position, _)| position));
         let matrix = Matrix::from_vectors(rows.iter().map(|row| row.1), segments[0].rows().dim)?;
-        Self::build(positions, Storage::Owned(matrix))
+        Self::at_positions(&positions, Storage::Owned(matrix))
+    }
+
+    /// Indexes rows that have these positions, which ascend.
+    pub(super) fn at_positions(positions: &[usize], rows: Storage<'a>) -> Result<Self, Error> {
+        if positions[positions.len() - 1] - positions[0] < positions.len() {
+            return Self::new(positions[0], rows);
+        }
+        Self::build(Positions::Listed(memory::copy(positions)?), rows)
     }
 
     fn build(positions: Positions, storage: Storage<'a>) -> Result<Self, Error> {

@@ -1,6 +1,7 @@
 //! Partial dot products of one query with the rows of one segment.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use wide::i32x4;
 
@@ -32,12 +33,12 @@ thread_local! {
 pub(super) struct Sums<'a> {
     table: Box<Table>,
     terms: &'a [Term<'a>],
-    slots: usize,
+    slots: Range<usize>,
 }
 
 impl<'a> Sums<'a> {
-    /// Walks the lists of `terms`, in a segment of `slots` rows.
-    pub(super) fn new(terms: &'a [Term], slots: usize) -> Self {
+    /// Walks the lists of `terms`, as far as they lie in `slots`.
+    pub(super) fn new(terms: &'a [Term], slots: Range<usize>) -> Self {
         let mut table = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| {
             vec![UNTOUCHED; MAX_ROWS].try_into().expect("the length is that of a table")
         });
@@ -45,7 +46,7 @@ impl<'a> Sums<'a> {
             if let Some(later) = terms.get(number + LOOKAHEAD) {
                 later.list.prefetch();
             }
-            list.add_to(&mut *table, slots, factor);
+            list.within(slots.clone()).add_to(&mut *table, slots.clone(), factor);
         }
         Self { table, terms, slots }
     }
@@ -70,9 +71,9 @@ impl<'a> Sums<'a> {
         let Self { mut table, terms, slots } = self;
         let mut limit = limit_below(gate);
         let postings: usize = terms.iter().map(|term| term.list.len()).sum();
-        if postings < slots / SWEEP {
+        if postings < slots.len() / SWEEP {
             for term in terms {
-                for (slot, _) in term.list.iter() {
+                for (slot, _) in term.list.within(slots.clone()).iter() {
                     let sum = std::mem::replace(&mut table[slot], UNTOUCHED);
                     if sum.to_bits().cast_signed() > limit {
                         limit = limit_below(visit(slot, sum));
@@ -81,7 +82,9 @@ impl<'a> Sums<'a> {
             }
         } else {
             let groups = table.as_chunks_mut::<GROUP>().0.iter_mut();
-            for (group, first) in groups.zip((0..slots).step_by(GROUP)) {
+            for (group, first) in
+                groups.zip((0..slots.end).step_by(GROUP)).skip(slots.start / GROUP)
+            {
                 let mut lanes = lanes_above(group, limit);
                 while lanes != 0 {
                     let lane = lanes.trailing_zeros() as usize;

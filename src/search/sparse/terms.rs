@@ -16,10 +16,11 @@ pub(super) struct Term<'a> {
     pub(super) cost: usize,
 }
 
-/// Replaces `terms` by those of `query`.
+/// Replaces `terms` by those of `query`, for a search of that many of the segment's `slots`.
 pub(super) fn look_up<'a>(
     query: &Query,
     inverted: &'a Inverted,
+    slots: usize,
     terms: &mut Vec<Term<'a>>,
 ) -> Result<(), Error> {
     let scale = query.unit_scale();
@@ -30,11 +31,11 @@ pub(super) fn look_up<'a>(
         (list.len() > 0 && value != 0.0).then_some(Term { list, weight, rest: 0.0, cost: 0 })
     }));
     terms.sort_unstable_by_key(|term| term.list.len());
-    let (mut cost, mut square) = (0, 0.0);
+    let (mut cost, mut square, share) = (0, 0.0, slots as f32 / inverted.rows() as f32);
     for term in terms.iter_mut() {
         // A list of all rows is added four at a time.
         cost += term.list.len() / if term.list.len() == inverted.rows() { 4 } else { 1 };
-        term.cost = cost;
+        term.cost = (cost as f32 * share) as usize;
     }
     for term in terms.iter_mut().rev() {
         square += f64::from(term.weight).powi(2);

@@ -1,0 +1,146 @@
+//! The ways to make an [`AnyIndex`].
+//!
+//! Those that choose an element type at run time are generic or inline, so that only the programs
+//! that call them compile an index of every type.
+
+use std::sync::Arc;
+
+use super::erased::Erased;
+use super::{AnyIndex, AnyRows, RowKind, Tagged, match_kind};
+use crate::{Context, Element, Error, Index, Metric, Rows, memory, sparse};
+
+impl<'a> AnyIndex<'a> {
+    /// An index that borrows `rows`, as [`Index::with_context`] does.
+    ///
+    /// # Errors
+    /// As that, or if the rows are sparse and the metric is not the cosine.
+    ///
+    /// ```
+    /// use cosimd::{AnyIndex, Context, Metric, Rows};
+    ///
+    /// let index = AnyIndex::new(Rows::new(&[3_u8, 4], 2)?, Metric::Cosine, Context::new())?;
+    /// assert_eq!(index.search(&[1.0, 0.0], 1)?[0].score, 0.6);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn new(
+        rows: impl Into<AnyRows<'a>>,
+        metric: Metric,
+        context: Context,
+    ) -> Result<Self, Error> {
+        let rows = rows.into();
+        match_kind!(rows.kind(),
+            T => Ok(Index::with_context(T::untag_rows(rows)?, metric, context)?.into()),
+            Sparse => {
+                check_sparse_metric(metric)?;
+                Ok(sparse::Index::with_context(rows.sparse()?, context)?.into())
+            },
+        )
+    }
+
+    fn erase(index: impl Erased + 'a) -> Self {
+        Self {
+            index: Box::new(index),
+            #[cfg(feature = "ids")]
+            ids: None,
+            #[cfg(feature = "files")]
+            metadata: Arc::default(),
+        }
+    }
+}
+
+impl AnyIndex<'static> {
+    /// An index with no rows yet.
+    ///
+    /// # Errors
+    /// If `dim` is 0, or the metric does not suit the kind of rows.
+    ///
+    /// ```
+    /// let mut index = cosimd::AnyIndex::empty(cosimd::RowKind::F32, 2, cosimd::Metric::Cosine)?;
+    /// assert_eq!(index.add(&[3.0, 4.0])?, 0);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    #[inline]
+    pub fn empty(kind: RowKind, dim: usize, metric: Metric) -> Result<Self, Error> {
+        let rows: AnyRows = match_kind!(kind,
+            T => Rows::<T>::new(&[], dim)?.into(),
+            Sparse => sparse::Rows::new(&[0], &[], &[], dim)?.into(),
+        );
+        Self::new(rows, metric, Context::new())
+    }
+
+    /// An index of a copy of `rows`, at the given `positions`: the reverse of [`iter`](Self::iter).
+    /// It costs what a new index of these rows does, however many positions are unused.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new), or unless there is a position for each row, and they ascend and stay
+    /// below `next_position`.
+    ///
+    /// ```
+    /// use cosimd::{AnyIndex, Context, Metric, Rows};
+    ///
+    /// let rows = Rows::new(&[0.0, 1.0, 3.0, 4.0], 2)?;
+    /// let index = AnyIndex::from_parts(rows, &[7, 1_000_000], 2_000_000, Metric::Cosine, Context::new())?;
+    /// assert_eq!(index.search(&[1.0, 0.0], 1)?[0].index, 1_000_000);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn from_parts<'r>(
+        rows: impl Into<AnyRows<'r>>,
+        positions: &[usize],
+        next_position: usize,
+        metric: Metric,
+        context: Context,
+    ) -> Result<Self, Error> {
+        let rows = rows.into();
+        check_positions(positions, rows.len(), next_position)?;
+        match_kind!(rows.kind(),
+            T => {
+                let mut values: Vec<T> = memory::with_capacity(rows.len() * rows.dim())?;
+                T::untag_rows(rows)?.iter().for_each(|row| values.extend_from_slice(row));
+                let values = Arc::new(values);
+                Ok(Index::<T>::from_parts(values, rows.dim(), positions, next_position, metric, None, context)?.into())
+            },
+            Sparse => {
+                check_sparse_metric(metric)?;
+                Ok(sparse::Index::from_parts(rows.sparse()?, positions, next_position, context)?.into())
+            },
+        )
+    }
+}
+
+impl<'a, T: Element> From<Index<'a, T>> for AnyIndex<'a> {
+    fn from(index: Index<'a, T>) -> Self {
+        Self::erase(index)
+    }
+}
+
+impl<'a> From<sparse::Index<'a>> for AnyIndex<'a> {
+    fn from(index: sparse::Index<'a>) -> Self {
+        Self::erase(index)
+    }
+}
+
+fn check_sparse_metric(metric: Metric) -> Result<(), Error> {
+    match metric {
+        Metric::Cosine => Ok(()),
+        _ => Err(Error::UnsupportedMetric { metric, with: "sparse rows" }),
+    }
+}
+
+pub fn check_positions(
+    positions: &[usize],
+    rows: usize,
+    next_position: usize,
+) -> Result<(), Error> {
+    let invalid = |name, value: usize, expected| {
+        Err(Error::InvalidOption { name, value: value as f64, expected })
+    };
+    if positions.len() != rows {
+        invalid("the number of positions", positions.len(), "that of the rows")
+    } else if let Some(&[_, position]) = positions.array_windows().find(|[a, b]| a >= b) {
+        invalid("a position", position, "above the one before it")
+    } else if positions.last() >= Some(&next_position) || isize::try_from(next_position).is_err() {
+        invalid("next_position", next_position, "above every position, and at most isize::MAX")
+    } else {
+        Ok(())
+    }
+}

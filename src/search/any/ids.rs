@@ -1,0 +1,299 @@
+//! Ids that the caller chooses for rows.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{AnyIndex, AnyRow, AnyRows};
+use crate::{Context, Element, Error, Index, RowSet, Search, memory, sparse};
+
+/// The caller's name for a row. The ids of one index are all integers, or all text.
+///
+/// ```
+/// use cosimd::Id;
+///
+/// assert_eq!(Id::from(7), Id::Integer(7));
+/// assert_eq!(Id::from("doc-7").to_string(), "doc-7");
+/// ```
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Id {
+    /// An integer.
+    Integer(i64),
+    /// A string, which is cheap to clone.
+    Text(Arc<str>),
+}
+
+/// The id of every live row, in persistent maps: a clone shares all that it does not change.
+#[derive(Clone, Default)]
+pub struct Ids {
+    positions: imbl::HashMap<Id, usize>,
+    by_position: imbl::OrdMap<usize, Id>,
+}
+
+impl Ids {
+    /// In order of position.
+    pub fn iter(&self) -> impl Iterator<Item = &Id> {
+        self.by_position.values()
+    }
+
+    fn insert(&mut self, position: usize, id: Id) -> Result<(), Error> {
+        if self.positions.insert(id.clone(), position).is_some() {
+            return Err(Error::RepeatedId { id });
+        }
+        self.by_position.insert(position, id);
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, position: usize) {
+        if let Some(id) = self.by_position.remove(&position) {
+            self.positions.remove(&id);
+        }
+    }
+
+    /// Collects an id for each of `rows` rows, of the same type as the ids so far.
+    fn collect(
+        &self,
+        ids: impl IntoIterator<Item = impl Into<Id>>,
+        rows: usize,
+    ) -> Result<Vec<Id>, Error> {
+        let mut list: Vec<Id> = memory::with_capacity(rows)?;
+        ids.into_iter().try_for_each(|id| memory::push(&mut list, id.into(), 1))?;
+        if list.len() != rows {
+            return Err(Error::IdCount { ids: list.len(), rows });
+        }
+        let first = self.iter().chain(&list).next().map(std::mem::discriminant);
+        match list.iter().find(|&id| Some(std::mem::discriminant(id)) != first) {
+            Some(id) => Err(Error::MixedIds { id: id.clone() }),
+            None => Ok(list),
+        }
+    }
+}
+
+impl<'a> AnyIndex<'a> {
+    /// Gives the rows `ids`, in order of position, in place of any that they had.
+    ///
+    /// Ids are part of a snapshot, and a clone stays instant however many there are.
+    ///
+    /// # Errors
+    /// Unless there is one id for each row, and they differ and are of one type.
+    ///
+    /// ```
+    /// use cosimd::{Id, Index, Rows};
+    ///
+    /// let mut index = Index::new(Rows::new(&[0.0, 1.0, 3.0, 4.0], 2)?)?.with_ids(["tea", "rum"])?;
+    /// index.upsert(["gin", "tea"], Rows::new(&[4.0, 3.0, 1.0, 0.0], 2)?)?;
+    /// index.remove_id("tea")?;
+    ///
+    /// assert_eq!(index.search_ids(&[1.0, 0.0], 1)?, [(Id::from("gin"), 0.8)]);
+    /// assert_eq!((index.position("rum"), index.id(1)), (Some(1), Some(&"rum".into())));
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn with_ids(self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<Self, Error> {
+        let mut known = Ids::default();
+        let ids = known.collect(ids, self.len())?;
+        self.iter().zip(ids).try_for_each(|((position, _), id)| known.insert(position, id))?;
+        Ok(Self { ids: Some(known), ..self })
+    }
+
+    /// Whether the rows have ids.
+    pub fn has_ids(&self) -> bool {
+        self.ids.is_some()
+    }
+
+    /// The id of the row at `position`, such as a [`Hit`](crate::Hit)'s.
+    pub fn id(&self, position: usize) -> Option<&Id> {
+        self.ids.as_ref()?.by_position.get(&position)
+    }
+
+    /// The position of the row that has `id`.
+    pub fn position(&self, id: impl Into<Id>) -> Option<usize> {
+        self.ids.as_ref()?.positions.get(&id.into()).copied()
+    }
+
+    /// Stores a copy of each of `rows` under its id, and returns their positions. A row whose id is
+    /// known replaces the old one at its position; the others are added.
+    ///
+    /// An index without ids gets them by this call if it is empty.
+    ///
+    /// # Errors
+    /// As [`with_ids`](Self::with_ids) and [`extend`](Self::extend), or if the index has rows without
+    /// ids. Then nothing is changed.
+    pub fn upsert<'r>(
+        &mut self,
+        ids: impl IntoIterator<Item = impl Into<Id>>,
+        rows: impl Into<AnyRows<'r>>,
+    ) -> Result<Vec<usize>, Error> {
+        self.upsert_with(ids, rows, Context::new())
+    }
+
+    /// [`upsert`](Self::upsert) in `context`.
+    pub fn upsert_with<'r>(
+        &mut self,
+        ids: impl IntoIterator<Item = impl Into<Id>>,
+        rows: impl Into<AnyRows<'r>>,
+        context: Context,
+    ) -> Result<Vec<usize>, Error> {
+        let (rows, none) = (rows.into(), Ids::default());
+        let known = if self.is_empty() { &none } else { self.require_ids()? };
+        let ids = known.collect(ids, rows.len())?;
+        let mut seen = HashSet::new();
+        if let Some(id) = ids.iter().find(|&id| !seen.insert(id)) {
+            return Err(Error::RepeatedId { id: id.clone() });
+        }
+
+        let first_new = self.next_position();
+        let mut unused = first_new..;
+        let position = |id| known.positions.get(id).copied().or_else(|| unused.next());
+        let positions = Vec::from_iter(ids.iter().filter_map(position));
+        self.store(&positions, rows, context)?;
+        let known = self.ids.get_or_insert_default();
+        for (&position, id) in
+            positions.iter().zip(ids).filter(|&(&position, _)| position >= first_new)
+        {
+            known.insert(position, id)?;
+        }
+        Ok(positions)
+    }
+
+    /// Puts all of `rows` at their `positions` or, on an error, none. New positions are consecutive.
+    fn store(&mut self, positions: &[usize], rows: AnyRows, context: Context) -> Result<(), Error> {
+        Error::check_dimensions(self.dim(), rows.dim())?;
+        let first_new = self.next_position();
+        if positions.iter().all(|&position| position >= first_new) {
+            return self.index.extend_with(rows, context).map(drop);
+        }
+        // One replacement fails as a whole. Several changes are made to a snapshot.
+        let mut snapshot = (positions.len() > 1).then(|| self.index.boxed_clone());
+        let index = snapshot.as_mut().unwrap_or(&mut self.index);
+        let (tracker, mut start) = (context.tracker(rows.len()), 0);
+        let poll = |_| tracker.poll();
+        for run in positions.chunk_by(|&a, &b| a.min(b) >= first_new) {
+            tracker.advance(run.len())?;
+            let rows = rows.slice(start..start + run.len());
+            let stored = match *run {
+                [position] if position < first_new => index.replace(position, rows.row(0)),
+                _ => index.extend_with(rows, context.progress(&poll)).map(drop),
+            };
+            stored.map_err(|error| match error {
+                Error::NonFiniteRow { .. } if run.len() == 1 => Error::NonFiniteRow { row: start },
+                Error::NonFiniteRow { row } => Error::NonFiniteRow { row: start + row },
+                error => error,
+            })?;
+            start += run.len();
+        }
+        if let Some(snapshot) = snapshot {
+            self.index = snapshot;
+        }
+        Ok(())
+    }
+
+    /// Removes the row that has `id`, and returns the position that it had.
+    ///
+    /// # Errors
+    /// If there is no such row.
+    pub fn remove_id(&mut self, id: impl Into<Id>) -> Result<usize, Error> {
+        let position = self.find(id.into())?;
+        self.remove(position).map(|()| position)
+    }
+
+    /// The rows that have these ids, for [`Search::within`].
+    ///
+    /// # Errors
+    /// If no row has one of them.
+    ///
+    /// ```
+    /// use cosimd::{Index, Rows, Search};
+    ///
+    /// let index = Index::new(Rows::new(&[1.0, 0.0, 3.0, 4.0], 2)?)?.with_ids([10, 20])?;
+    /// let hits = index.search_ids(&[1.0, 0.0], Search::top(5).within(&index.row_set([20])?))?;
+    /// assert_eq!(hits, [(20.into(), 0.6)]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn row_set(&self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<RowSet, Error> {
+        ids.into_iter().map(|id| self.find(id.into())).collect()
+    }
+
+    /// [`search`](Self::search), with each hit as its row's id and its score.
+    ///
+    /// # Errors
+    /// As `search`, or if the rows have no ids.
+    pub fn search_ids<'q, 's>(
+        &self,
+        query: impl Into<AnyRow<'q>>,
+        search: impl Into<Search<'s>>,
+    ) -> Result<Vec<(Id, f32)>, Error> {
+        let hits = self.search(query, search)?.into_iter();
+        hits.map(|hit| Ok((self.id(hit.index).ok_or(Error::NoIds)?.clone(), hit.score))).collect()
+    }
+
+    fn require_ids(&self) -> Result<&Ids, Error> {
+        self.ids.as_ref().ok_or(Error::NoIds)
+    }
+
+    fn find(&self, id: Id) -> Result<usize, Error> {
+        self.require_ids()?.positions.get(&id).copied().ok_or(Error::NoSuchId { id })
+    }
+}
+
+impl<'a, T: Element> Index<'a, T> {
+    /// This index with an id for each row. See [`AnyIndex::with_ids`].
+    pub fn with_ids(
+        self,
+        ids: impl IntoIterator<Item = impl Into<Id>>,
+    ) -> Result<AnyIndex<'a>, Error> {
+        AnyIndex::from(self).with_ids(ids)
+    }
+}
+
+impl<'a> sparse::Index<'a> {
+    /// This index with an id for each row. See [`AnyIndex::with_ids`].
+    pub fn with_ids(
+        self,
+        ids: impl IntoIterator<Item = impl Into<Id>>,
+    ) -> Result<AnyIndex<'a>, Error> {
+        AnyIndex::from(self).with_ids(ids)
+    }
+}
+
+macro_rules! id_from {
+    ($($type:ty => $Case:ident),*) => {
+        $(impl From<$type> for Id {
+            fn from(id: $type) -> Self {
+                Self::$Case(id.into())
+            }
+        })*
+    };
+}
+
+id_from!(i64 => Integer, i32 => Integer, u32 => Integer, &str => Text, String => Text, Arc<str> => Text);
+
+impl From<&String> for Id {
+    fn from(id: &String) -> Self {
+        id.as_str().into()
+    }
+}
+
+impl From<&Self> for Id {
+    fn from(id: &Self) -> Self {
+        id.clone()
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Integer(id) => id.fmt(f),
+            Self::Text(id) => id.fmt(f),
+        }
+    }
+}
+
+/// Text is quoted.
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Integer(id) => id.fmt(f),
+            Self::Text(id) => id.fmt(f),
+        }
+    }
+}

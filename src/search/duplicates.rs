@@ -1,0 +1,301 @@
+//! Finds the rows that repeat others, without ever holding all similar pairs.
+
+use super::driver::{Scan, prepare};
+use super::join::{HITS_HELD, Join, Scanner, allowed_rows};
+use super::{Hit, Index, Metric, RowSet, Search};
+use crate::exec::Tracker;
+use crate::{Element, Error, Rows, memory, sparse};
+
+/// The rows that are decided together. All pairs among them must fit in memory.
+const BATCH: usize = 1000;
+const _: () = assert!(BATCH * BATCH <= HITS_HELD);
+
+/// A row with this many matches has its component explored at once, without listing its pairs.
+const MANY_MATCHES: usize = 256;
+
+/// A row that repeats another. See [`Index::duplicates`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Duplicate {
+    /// The position of the row to drop.
+    pub row: usize,
+    /// The position of the kept row that stands for it.
+    pub original: usize,
+    /// The score of the two.
+    pub score: f32,
+}
+
+/// How [`Index::duplicates`] decides which rows to keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Grouping {
+    /// Going through the rows in order, a row is dropped if an earlier kept row reaches the
+    /// threshold, and the best such row stands for it.
+    #[default]
+    Greedy,
+    /// Rows that a chain of matches connects are one group, and its first row stands for the others.
+    /// The ends of a long chain may be quite unlike each other.
+    Components,
+}
+
+impl<T: Element> Index<'_, T> {
+    /// The rows that repeat an earlier row, in order of position. All others are to be kept.
+    ///
+    /// `search` is [`Search::all`] with a threshold. Rows that its filters leave out take no part.
+    ///
+    /// # Errors
+    /// If the search has a `k` or no threshold, or is cancelled.
+    ///
+    /// ```
+    /// use cosimd::{Duplicate, Grouping, Index, Rows, Search};
+    ///
+    /// let index = Index::new(Rows::new(&[3.0, 4.0, 1.0, 0.0, 6.0, 8.0], 2)?)?;
+    /// let duplicates = index.duplicates(Search::all().min_score(0.99), Grouping::Greedy)?;
+    /// assert_eq!(duplicates, [Duplicate { row: 2, original: 0, score: 1.0 }]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn duplicates(&self, search: Search, grouping: Grouping) -> Result<Vec<Duplicate>, Error> {
+        within(&self.as_scan(None), search, grouping)
+    }
+
+    /// Those of `rows` that repeat a row of the index, each with the best such row as its original.
+    /// This cleans a test set of training rows, for example.
+    ///
+    /// # Errors
+    /// As [`duplicates`](Self::duplicates) and [`search_batch`](Self::search_batch).
+    ///
+    /// ```
+    /// use cosimd::{Duplicate, Index, Rows, Search};
+    ///
+    /// let (train, test) = (Rows::new(&[3.0, 4.0], 2)?, Rows::new(&[1.0, 0.0, 6.0, 8.0], 2)?);
+    /// let leaked = Index::new(train)?.duplicates_in(test, Search::all().min_score(0.99))?;
+    /// assert_eq!(leaked, [Duplicate { row: 1, original: 0, score: 1.0 }]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn duplicates_in(&self, rows: Rows, search: Search) -> Result<Vec<Duplicate>, Error> {
+        against(search, self.metric(), |search| self.search_batch(rows, search))
+    }
+}
+
+impl sparse::Index<'_> {
+    /// As [`Index::duplicates`].
+    pub fn duplicates(&self, search: Search, grouping: Grouping) -> Result<Vec<Duplicate>, Error> {
+        within(&self.as_scan(None), search, grouping)
+    }
+
+    /// As [`Index::duplicates_in`].
+    pub fn duplicates_in(
+        &self,
+        rows: sparse::Rows,
+        search: Search,
+    ) -> Result<Vec<Duplicate>, Error> {
+        against(search, Metric::Cosine, |search| self.search_batch(rows, search))
+    }
+}
+
+pub(super) fn against(
+    search: Search,
+    metric: Metric,
+    search_batch: impl FnOnce(Search) -> Result<Vec<Vec<Hit>>, Error>,
+) -> Result<Vec<Duplicate>, Error> {
+    check(&search, metric)?;
+    let mut duplicates = Vec::new();
+    for (row, hits) in search_batch(Search { k: 1, ..search })?.into_iter().enumerate() {
+        hits.into_iter().try_for_each(|hit| record(&mut duplicates, row, hit))?;
+    }
+    Ok(duplicates)
+}
+
+fn within(join: &impl Join, search: Search, grouping: Grouping) -> Result<Vec<Duplicate>, Error> {
+    check(&search, join.metric())?;
+    let search = prepare(join, search)?;
+    let (rows, tracker) = &allowed_rows(join, &search)?;
+    let finder = Finder { join, search: Search { filter: None, ..search }, rows, tracker };
+    let mut duplicates = match grouping {
+        Grouping::Greedy => finder.greedy(),
+        Grouping::Components => finder.components(),
+    }?;
+    duplicates.iter_mut().for_each(|found| found.score = join.metric().orient(found.score));
+    Ok(duplicates)
+}
+
+fn check(search: &Search, metric: Metric) -> Result<(), Error> {
+    if search.k != usize::MAX {
+        let expected = "unlimited for duplicates, as in Search::all()";
+        return Err(Error::InvalidOption { name: "k", value: search.k as f64, expected });
+    }
+    if search.has_min_score || search.has_max_distance {
+        Ok(())
+    } else {
+        Err(Error::NoThreshold { metric })
+    }
+}
+
+fn record(duplicates: &mut Vec<Duplicate>, row: usize, hit: Hit) -> Result<(), Error> {
+    memory::push(duplicates, Duplicate { row, original: hit.index, score: hit.score }, 1)
+}
+
+struct Finder<'a> {
+    join: &'a dyn Scan,
+    search: Search<'a>,
+    /// The positions that take part, ascending.
+    rows: &'a [usize],
+    tracker: &'a Tracker<'a>,
+}
+
+impl Finder<'_> {
+    /// The best `k` matches of each of `queries` among `rows`.
+    fn matches(&self, queries: &[usize], rows: &RowSet, k: usize) -> Result<Vec<Vec<Hit>>, Error> {
+        let search = Search { k, ..self.search.within(rows) };
+        Scanner::new(self.join, &search, self.tracker).scan(queries)
+    }
+
+    /// The same among the `rows` that come after the query.
+    fn later_matches(
+        &self,
+        queries: &[usize],
+        rows: &RowSet,
+        k: usize,
+    ) -> Result<Vec<Vec<Hit>>, Error> {
+        let search = Search { k, ..self.search.within(rows) };
+        Scanner::new(self.join, &search, self.tracker).later_only().scan(queries)
+    }
+
+    /// Compares each batch with the rows kept so far, and then the unmatched rows with their batch.
+    fn greedy(&self) -> Result<Vec<Duplicate>, Error> {
+        let (mut kept, mut duplicates) = (RowSet::default(), Vec::new());
+        for batch in self.rows.chunks(BATCH) {
+            let earlier = self.matches(batch, &kept, 1)?;
+            let mut best = Vec::from_iter(earlier.iter().map(|hits| hits.first().copied()));
+            let unmatched = batch.iter().zip(&best).filter(|(_, best)| best.is_none());
+            let unmatched = Vec::from_iter(unmatched.map(|(&row, _)| row));
+            let later =
+                self.later_matches(&unmatched, &batch.iter().copied().collect(), usize::MAX)?;
+
+            for (&row, hits) in unmatched.iter().zip(later) {
+                if best[rank(batch, row)].is_none() {
+                    kept.insert(row);
+                    for Hit { index, score } in hits {
+                        let best = &mut best[rank(batch, index)];
+                        if best.is_none_or(|best| score > best.score) {
+                            *best = Some(Hit { index: row, score });
+                        }
+                    }
+                }
+            }
+            for (&row, best) in batch.iter().zip(best) {
+                best.map_or(Ok(()), |hit| record(&mut duplicates, row, hit))?;
+            }
+            self.tracker.advance(batch.len())?;
+        }
+        Ok(duplicates)
+    }
+
+    /// A row stops being pending once all its matches with pending rows are in the forest.
+    fn components(&self) -> Result<Vec<Duplicate>, Error> {
+        let mut forest = Forest::new(self.rows)?;
+        let mut pending = RowSet::from_iter(self.rows.iter().copied());
+        // Batches start small, in case the first row matches all others.
+        let mut size = 1;
+        while !pending.is_empty() {
+            let batch = pending.as_slice()[..size.min(pending.len())].to_vec();
+            for (&row, hits) in
+                batch.iter().zip(self.later_matches(&batch, &pending, MANY_MATCHES)?)
+            {
+                hits.iter().for_each(|hit| forest.unite(row, hit.index));
+                if hits.len() == MANY_MATCHES && pending.contains(row) {
+                    self.explore(row, &mut pending, &mut forest)?;
+                }
+            }
+            self.retire(&batch, &mut pending)?;
+            size = BATCH.min(2 * size);
+        }
+        self.score_against_roots(forest)
+    }
+
+    /// Joins to `start` all pending rows that a chain leads to. Each is found only once.
+    fn explore(
+        &self,
+        start: usize,
+        pending: &mut RowSet,
+        forest: &mut Forest,
+    ) -> Result<(), Error> {
+        let mut frontier = vec![start];
+        self.retire(&frontier, pending)?;
+        while !frontier.is_empty() && !pending.is_empty() {
+            let mut batch = frontier.split_off(frontier.len().saturating_sub(BATCH));
+            batch.sort_unstable();
+            let k = HITS_HELD / batch.len();
+            let found = self.matches(&batch, pending, k)?;
+            let reached = RowSet::from_iter(found.iter().flatten().map(|hit| hit.index));
+            reached.as_slice().iter().for_each(|&row| forest.unite(start, row));
+            self.retire(reached.as_slice(), pending)?;
+            let truncated = batch.iter().zip(&found).filter(|(_, hits)| hits.len() == k);
+            frontier.extend(truncated.map(|(row, _)| row).chain(reached.as_slice()));
+        }
+        Ok(())
+    }
+
+    /// Takes `rows`, which ascend, out of `pending`.
+    fn retire(&self, rows: &[usize], pending: &mut RowSet) -> Result<(), Error> {
+        let before = pending.len();
+        pending.retain(|row| rows.binary_search(&row).is_err());
+        self.tracker.advance(before - pending.len())
+    }
+
+    /// Each row that is not the first of its component, with its score against the first.
+    fn score_against_roots(&self, mut forest: Forest) -> Result<Vec<Duplicate>, Error> {
+        let members = self.rows.iter().map(|&row| (forest.first_row(row), row));
+        let mut members = Vec::from_iter(members.filter(|(first, row)| first != row));
+        members.sort_unstable();
+        let any_score =
+            Self { search: Search { threshold: f32::NEG_INFINITY, ..self.search }, ..*self };
+        let mut duplicates = memory::with_capacity(members.len())?;
+        for component in members.chunk_by(|a, b| a.0 == b.0) {
+            let rows = Vec::from_iter(component.iter().map(|&(_, row)| row));
+            let scores = any_score.matches(&rows, &RowSet::from_iter([component[0].0]), 1)?;
+            for (row, hits) in rows.into_iter().zip(scores) {
+                record(&mut duplicates, row, hits[0])?;
+            }
+        }
+        duplicates.sort_unstable_by_key(|duplicate| duplicate.row);
+        Ok(duplicates)
+    }
+}
+
+/// Where `row` stands among `rows`, which ascend.
+fn rank(rows: &[usize], row: usize) -> usize {
+    rows.partition_point(|&other| other < row)
+}
+
+/// Union-find over rows, in which the root of a tree is its first row.
+struct Forest<'a> {
+    rows: &'a [usize],
+    /// By rank among `rows`.
+    parents: Vec<usize>,
+}
+
+impl<'a> Forest<'a> {
+    fn new(rows: &'a [usize]) -> Result<Self, Error> {
+        let mut parents = memory::with_capacity(rows.len())?;
+        parents.extend(0..rows.len());
+        Ok(Self { rows, parents })
+    }
+
+    fn root(&mut self, row: usize) -> usize {
+        let mut node = rank(self.rows, row);
+        while self.parents[node] != node {
+            self.parents[node] = self.parents[self.parents[node]];
+            node = self.parents[node];
+        }
+        node
+    }
+
+    fn first_row(&mut self, row: usize) -> usize {
+        self.rows[self.root(row)]
+    }
+
+    fn unite(&mut self, a: usize, b: usize) {
+        let (a, b) = (self.root(a), self.root(b));
+        self.parents[a.max(b)] = a.min(b);
+    }
+}
