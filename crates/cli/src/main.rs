@@ -1,5 +1,6 @@
 //! The `cosimd` command: reads embedding files, hands them to the library, and prints the answers.
 
+mod allocator;
 mod bench;
 mod commands;
 mod labels;

@@ -1,7 +1,6 @@
 //! How the process ends when it cannot go on: on a signal, or when memory runs out. Either way it
 //! leaves no half-written file behind.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -68,42 +67,6 @@ fn watch_signals() -> io::Result<()> {
     ctrlc::set_handler(handler).map_err(io::Error::other)
 }
 
-/// The system's allocator, except that a failure ends the process with a message and status 1.
-/// This covers every allocation, those in the parsers of other crates too.
-struct Allocator;
-
-#[global_allocator]
-static ALLOCATOR: Allocator = Allocator;
-
-// SAFETY: each method passes its arguments to `System`, and returns its result or does not return.
-// Nothing on the way to the exit unwinds.
-unsafe impl GlobalAlloc for Allocator {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller keeps the same contract.
-        or_exit(unsafe { System.alloc(layout) }, layout.size())
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
-        or_exit(unsafe { System.alloc_zeroed(layout) }, layout.size())
-    }
-
-    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: as above.
-        or_exit(unsafe { System.realloc(memory, layout, size) }, size)
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: as above.
-        unsafe { System.dealloc(memory, layout) }
-    }
-}
-
-#[inline]
-fn or_exit(memory: *mut u8, bytes: usize) -> *mut u8 {
-    if memory.is_null() { exit_for_memory(bytes) } else { memory }
-}
-
 /// The file that is being read, for the message.
 static INPUT: Mutex<String> = Mutex::new(String::new());
 
@@ -116,8 +79,9 @@ pub fn reading<T>(file: String, read: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Ends the process with status 1. It allocates nothing, unless a draft has a very long path.
 #[cold]
-fn exit_for_memory(bytes: usize) -> ! {
+pub fn exit_for_memory(bytes: usize) -> ! {
     static IS_EXITING: AtomicBool = AtomicBool::new(false);
     if IS_EXITING.swap(true, Ordering::SeqCst) {
         // Another thread is cleaning up, or this one failed again while it did.

@@ -105,6 +105,7 @@ import sys
 import numpy, pyarrow, pyarrow.parquet
 rows, dim = int(sys.argv[2]), 384
 values = numpy.random.default_rng(0).standard_normal(rows * dim, dtype=numpy.float32)
+values[-dim:] += values[:dim]  # The last row is the nearest to the first.
 lists = pyarrow.ListArray.from_arrays(numpy.arange(0, (rows + 1) * dim, dim, dtype="int32"), values)
 pyarrow.parquet.write_table(pyarrow.table({"embedding": lists}), sys.argv[1])
 """
@@ -159,12 +160,6 @@ def check_hits(ours: Run, theirs: Run, threshold: float | None = None) -> None:
             expected = other.get(hit, edges[hit[0]] if threshold is None else threshold)
             if abs(score - expected) > TOLERANCE:
                 sys.exit(f"the answers differ at {hit}: {score} and {expected}")
-
-
-def check_included(ours: Run, theirs: Run) -> None:
-    mine = ours.hits()
-    if any(abs(mine[hit] - score) > TOLERANCE for hit, score in theirs.hits().items()):
-        sys.exit("the answers differ")
 
 
 def check_sections(ours: Run, theirs: Run) -> None:
@@ -283,9 +278,9 @@ def main() -> None:
         compare(options, "search --ngrams 3, against sparse_dot_topn", ours, script)
     if options.parquet:
         table = write_once(Path(f"{options.parquet}.parquet"), WRITE_PARQUET, options.parquet)
-        ours = ["neighbors", table, "0", "--min-score", "-1"]
+        ours = ["neighbors", table, "0", "-k", "1"]
         script = [PYARROW, table, str(options.threads)]
-        compare(options, "loading Parquet, against pyarrow", ours, script, check_included)
+        compare(options, "loading Parquet, against pyarrow", ours, script)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use cosimd::memory;
 
 use super::count;
-use super::lines::Block;
+use super::lines::{BLOCK_BYTES, Block};
 use crate::labels::Labels;
 use crate::pipeline;
 use crate::vectors::{Values, Vectors};
@@ -82,6 +82,7 @@ impl Batch {
         let dim = self.dim;
         let parse = |block| {
             let mut batch = Self::new(dim);
+            batch.values.reserve(BLOCK_BYTES / 4);
             parse(block, &mut batch).map(|()| batch)
         };
         pipeline::in_order(blocks, parse, |batch| self.append(&batch))

@@ -159,8 +159,10 @@ fn word2vec(head: &[u8], header: Header, second_line: Option<&[u8]>) -> Option<F
 
 /// GloVe files can start with `[PAD]` or `{` too.
 fn starts_json(line: &[u8]) -> bool {
+    // A long line may have been cut inside a number, which would be an error of another kind.
+    let start = line.iter().rposition(|&byte| byte == b',').map_or(line, |last| &line[..=last]);
     matches!(line, [b'[' | b'{', ..])
-        && serde_json::from_slice::<IgnoredAny>(line).err().is_none_or(|error| error.is_eof())
+        && serde_json::from_slice::<IgnoredAny>(start).err().is_none_or(|error| error.is_eof())
 }
 
 /// Whether a word stands before a number, as it does not in a header or a comment.

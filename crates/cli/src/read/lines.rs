@@ -9,7 +9,7 @@ use memchr::{memchr, memchr_iter, memmem, memrchr};
 use super::source::Source;
 
 /// A thread's share at a time. With its values it stays in the second-level cache.
-pub const BLOCK_BYTES: usize = 128 << 10;
+pub const BLOCK_BYTES: usize = 256 << 10;
 
 /// The limit on a line, and on a table's row. The text8 corpus is one line of 100 MB.
 pub const LONGEST_LINE: usize = 256 << 20;

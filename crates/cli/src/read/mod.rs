@@ -41,11 +41,20 @@ use source::Source;
 /// Reads one label a line, for `rows` rows.
 pub fn labels(path: &Path, rows: usize, encoding: Option<&'static Encoding>) -> Result<Labels> {
     let mut labels = Labels::default();
+    // Blank lines at the end count only as far as there are rows for them.
+    let (mut lines, mut filled) = (0, 0);
     let mut read = |source: Source| {
         for block in lines::blocks(source.decode(encoding)?) {
             for (number, line) in block?.lines() {
-                let label = lines::text(line.trim_ascii_end());
-                labels.push(label.with_context(|| format!("line {number}"))?);
+                let label =
+                    lines::text(line.trim_ascii_end()).with_context(|| format!("line {number}"))?;
+                lines += 1;
+                if lines <= rows {
+                    labels.push(label);
+                }
+                if !label.is_empty() {
+                    filled = lines;
+                }
             }
         }
         anyhow::Ok(())
@@ -53,13 +62,11 @@ pub fn labels(path: &Path, rows: usize, encoding: Option<&'static Encoding>) -> 
     for shard in shards(path, Wanted::Lines)? {
         Source::open(&shard).and_then(&mut read).with_context(|| name(&shard))?;
     }
-    let filled = labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1);
     ensure!(
-        (filled..=labels.len()).contains(&rows),
+        (filled..=lines).contains(&rows),
         "{}: there are {filled} labels for {rows} rows",
         name(path)
     );
-    labels.truncate(rows);
     Ok(labels)
 }
 

@@ -50,11 +50,25 @@ pub fn take_all<'a>(mut text: &'a [u8], separator: u8, values: &mut Vec<f64>) ->
     }
 }
 
-/// The value and length of a number like `-0.123456` at the start of `text`: one digit, a point and
-/// up to eight more. Embedding files hold little else, and a general parser spends most of its
-/// time on them in mispredicted branches, for the sign and the length. This has neither branch.
+/// The number at the start of `text` and its length, if it is a short decimal.
 #[inline]
 fn short_decimal(text: &[u8]) -> Option<(f64, usize)> {
+    // More digits, or an exponent, could follow.
+    decimal_prefix(text, usize::MAX).filter(|&(_, len)| text[len] < b'0')
+}
+
+/// The value of the first `len` bytes of `text`, if they are a short decimal.
+#[inline]
+pub fn short_field(text: &[u8], len: usize) -> Option<f64> {
+    decimal_prefix(text, len).filter(|&(_, used)| used == len).map(|(value, _)| value)
+}
+
+/// The value and length of a number like `-0.123456` in the first `limit` bytes of `text`: one
+/// digit, a point and up to eight more. Embedding files hold little else, and a general parser
+/// spends most of its time on them in mispredicted branches, for the sign and the length. This has
+/// neither branch.
+#[inline(always)]
+fn decimal_prefix(text: &[u8], limit: usize) -> Option<(f64, usize)> {
     const EACH_BYTE: u64 = u64::MAX / 0xff;
     let text: &[u8; 12] = text.first_chunk()?;
     let sign = usize::from(text[0] == b'-');
@@ -62,10 +76,9 @@ fn short_decimal(text: &[u8]) -> Option<(f64, usize)> {
     let digits = u64::from_le_bytes(*fraction.first_chunk()?) ^ (0x30 * EACH_BYTE);
     // The top bit of each byte above 9. A carry can only spoil the bytes after the first of those.
     let others = (digits.wrapping_add(0x76 * EACH_BYTE) | digits) & (0x80 * EACH_BYTE);
+    let most_digits = limit.checked_sub(sign + 2)?.min(8) as u32;
+    let others = others | 0x80u64.unbounded_shl(8 * most_digits);
     let len = others.trailing_zeros() as usize / 8;
-    if fraction[len] >= b'0' {
-        return None; // More digits, or an exponent.
-    }
     // Clears the bytes after the number, then joins the digits in twos, fours and eights.
     let digits = digits & ((others & others.wrapping_neg()) >> 7).wrapping_sub(1);
     let twos = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
@@ -133,6 +146,10 @@ mod tests {
                 let (expected, end) = fast_float2::parse_partial::<f64, _>(&text).unwrap();
                 assert_eq!((value.to_bits(), len), (expected.to_bits(), end), "{text:?}");
                 accepted += 1;
+            }
+            let len = random.usize(..12);
+            if let Some(value) = short_field(&text, len) {
+                assert_eq!(value.to_bits(), finite(&text[..len]).unwrap().to_bits(), "{text:?}");
             }
         }
         assert!(accepted > 30_000);

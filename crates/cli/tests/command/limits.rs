@@ -44,3 +44,9 @@ fn running_out_of_memory_is_an_error_and_leaves_nothing() {
     assert_eq!(output.status.code(), Some(1));
     assert_eq!(std::fs::read_dir(&folder.0).unwrap().count(), 1);
 }
+
+#[test]
+fn json_is_recognised_where_its_first_4_mib_end_inside_a_number() {
+    let json = format!("[[{}0.5, 1]]", " ".repeat((4 << 20) - 6) + "1,");
+    Folder::with("v", json).expect("matrix v", &[("#0", "#0", 1.0)]);
+}

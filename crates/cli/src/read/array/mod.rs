@@ -14,7 +14,7 @@ use rayon::prelude::*;
 pub use numpy::{npy, npz, open_npz};
 pub use tensors::safetensors;
 
-use super::batch::{NOT_FINITE, all_finite, narrow};
+use super::batch::{NOT_FINITE, all_finite};
 use crate::vectors::{Values, Vectors};
 
 /// Enough rows that a column-major file is read in whole cache lines.
@@ -63,10 +63,7 @@ impl Layout {
             self.element_bytes,
             bytes.len()
         );
-        let is_plain_f32 = (self.kind, self.element_bytes, self.column_major)
-            == (Kind::Float, 4, false)
-            && self.big_endian == cfg!(target_endian = "big");
-        if is_plain_f32 && let Ok(values) = bytemuck::try_cast_slice(bytes) {
+        if let Some(values) = self.in_place(bytes) {
             check_finite(values, dim)?;
             return Ok(Vectors::new(Values::Mapped { file, bytes: self.bytes, dim }));
         }
@@ -107,6 +104,14 @@ impl Layout {
         }
     }
 
+    /// The elements, if they are floats of type `T` that can be used where they lie.
+    fn in_place<'a, T: bytemuck::Pod>(&self, bytes: &'a [u8]) -> Option<&'a [T]> {
+        let is_plain = (self.kind, self.element_bytes, self.column_major)
+            == (Kind::Float, size_of::<T>(), false)
+            && self.big_endian == cfg!(target_endian = "big");
+        bytemuck::try_cast_slice(bytes).ok().filter(|_| is_plain)
+    }
+
     /// Row-major f32 values, given how to read a little-endian element.
     fn decode<const N: usize>(
         &self,
@@ -123,13 +128,20 @@ impl Layout {
     /// The same for f64 elements, and whether any row had to be scaled.
     fn narrow(&self, bytes: &[u8], dim: usize) -> Result<(Vec<f32>, bool)> {
         let mut values = memory::zeros(bytes.len() / 8, 1)?;
+        let in_place = self.in_place::<f64>(bytes);
         let tasks = values.par_chunks_mut(dim.saturating_mul(ROWS_PER_TASK)).enumerate();
-        let rescaled = tasks.map_init(Vec::new, |rows, (task, out)| {
-            rows.resize(out.len(), 0.0);
-            self.copy_rows(bytes, dim, task * ROWS_PER_TASK, f64::from_le_bytes, rows);
-            // A row that is not finite stays so, and `check_finite` then names the first.
+        let rescaled = tasks.map_init(Vec::new, |copy, (task, out)| {
+            let first_row = task * ROWS_PER_TASK;
+            let rows = in_place.map_or_else(
+                || {
+                    copy.resize(out.len(), 0.0);
+                    self.copy_rows(bytes, dim, first_row, f64::from_le_bytes, copy);
+                    &copy[..]
+                },
+                |all| &all[first_row * dim..],
+            );
             (rows.chunks(dim).zip(out.chunks_mut(dim)))
-                .fold(false, |any, (row, out)| any | narrow(row, out).unwrap_or(false))
+                .fold(false, |any, (row, out)| any | (cosimd::narrow(row, out) != 1.0))
         });
         let is_rescaled = rescaled.reduce(|| false, |a, b| a | b);
         Ok((values, is_rescaled))

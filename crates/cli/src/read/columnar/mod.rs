@@ -7,7 +7,7 @@ mod plan;
 use std::io::BufReader;
 use std::panic::{self, AssertUnwindSafe};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use arrow_array::RecordBatch;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::ArrowError;
@@ -22,6 +22,9 @@ use plan::Plan;
 /// The rows that are decoded at a time. At 384 dimensions they stay in the second-level cache.
 const BATCH_ROWS: usize = 128;
 
+const LONGEST_HEADER: u32 = 100_000_000;
+const DAMAGED_ARROW: &str = "the Arrow file is damaged or cut short";
+
 pub fn read(source: Source, format: Format, options: &Options) -> Result<Batch> {
     let notices = source.notices();
     let read = || match format {
@@ -31,6 +34,9 @@ pub fn read(source: Source, format: Format, options: &Options) -> Result<Batch> 
             read_batches(reader.context(DAMAGED_ARROW)?, options, &notices)
         }
         _ => {
+            let header_bytes =
+                source.head().as_chunks().0.get(1).map_or(0, |&len| u32::from_le_bytes(len));
+            ensure!(header_bytes <= LONGEST_HEADER, "the Arrow header is over the limit of 100 MB");
             let reader = StreamReader::try_new_buffered(source.into_reader(), None);
             read_batches(reader.context(DAMAGED_ARROW)?, options, &notices)
         }
@@ -42,8 +48,6 @@ pub fn read(source: Source, format: Format, options: &Options) -> Result<Batch> 
     panic::set_hook(hook);
     outcome.unwrap_or_else(|_| Err(anyhow!("the {format} file is damaged")))
 }
-
-const DAMAGED_ARROW: &str = "the Arrow file is damaged or cut short";
 
 fn read_batches(
     batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,

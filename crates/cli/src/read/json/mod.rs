@@ -26,14 +26,15 @@ enum Layout {
 }
 
 pub fn read(source: Source, options: &Options) -> Result<Batch> {
-    let is_by_line = source.first_lines().next().is_none_or(is_record);
-    if is_by_line { read_lines(source, options) } else { read_document(source, options) }
-}
-
-/// Whether the line is one record, as opposed to part of one, or an array of them.
-fn is_record(line: &[u8]) -> bool {
-    !is_array_of_records(line)
-        && !serde_json::from_slice::<&RawValue>(line).is_err_and(|error| error.is_eof())
+    let first = source.first_lines().next().unwrap_or_default();
+    let is_whole = source.first_lines().nth(1).is_some();
+    let goes_on =
+        is_whole && serde_json::from_slice::<&RawValue>(first).is_err_and(|error| error.is_eof());
+    if goes_on || is_array_of_records(first) {
+        read_document(source, options)
+    } else {
+        read_lines(source, options)
+    }
 }
 
 fn is_array_of_records(text: &[u8]) -> bool {

@@ -127,6 +127,12 @@ impl Layout<'_> {
         let mut failed = None;
         let pushed = batch.push_row(|values| {
             self.roles.values.iter().try_for_each(|&column| {
+                if !self.decimal_comma
+                    && let Some(value) = row.short_decimal(column)
+                {
+                    values.push(value);
+                    return Ok(());
+                }
                 let parsed = match row.cell(column) {
                     cell if self.roles.is_list => cell::list(cell, values),
                     cell => value(cell, self.decimal_comma).map(|value| values.push(value)),

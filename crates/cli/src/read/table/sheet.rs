@@ -7,7 +7,7 @@ use memchr::{memchr, memchr_iter};
 use super::cell::{integer, numbers_in, value};
 use super::quotes::{self, Rows};
 use crate::read::source::Source;
-use crate::read::{Options, lines, quoted};
+use crate::read::{Options, lines, number, quoted};
 
 /// A row that is not blank.
 #[derive(Clone)]
@@ -32,6 +32,13 @@ impl Row {
     #[inline]
     pub fn cell(&self, column: usize) -> &[u8] {
         self.record.get(column).unwrap_or_default().trim_ascii()
+    }
+
+    /// The cell's value, if it is in the form that is quick to read.
+    #[inline]
+    pub fn short_decimal(&self, column: usize) -> Option<f64> {
+        let cell = self.record.range(column)?;
+        number::short_field(&self.bytes()[cell.start..], cell.len())
     }
 
     /// The number of cells, without the empty ones at the end.
