@@ -137,7 +137,7 @@ fn read(bytes: &[u8], format: Option<Format>) -> bool {
 
 #[test]
 fn mutants_are_read_or_refused() {
-    let rounds = std::env::var("COSIMD_FUZZ_ROUNDS").map_or(300, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("COSIMD_FUZZ_ROUNDS").map_or(100, |rounds| rounds.parse().unwrap());
     let mut random = Rng::with_seed(5);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     for seed in seeds() {

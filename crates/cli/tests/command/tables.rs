@@ -213,11 +213,11 @@ fn a_quote_that_encloses_no_cell_is_part_of_its_label() {
         let quoted = table(["\"\"\"\"", "\"b\nc\"", "\"\"\"s\""], separator);
         expect_rows(&quoted, "", ["\"", "b\nc", "\"s"]);
     }
-    let long = "w\t0.125\t0.25\n".repeat(20_000);
+    let long = "w\t0.125\t0.25\n".repeat(40_000);
     let folder = Folder::with("late", format!("{long}\"\t1\t2\n{long}"))
         .and("mixed", format!("\"a\"\t0.5\t1.5\n{long}\"\t1\t2\n{long}"));
     folder.expect("neighbors late \" -k 1", &[("\"", "w", 1.0)]);
-    folder.fail("neighbors mixed w", &["line 20002", "--no-quotes"]);
+    folder.fail("neighbors mixed w", &["line 40002", "--no-quotes"]);
 }
 
 #[test]
