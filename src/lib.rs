@@ -152,4 +152,5 @@ pub use search::{
 #[doc = include_str!("../docs/vectors.md")]
 #[doc = include_str!("../docs/search.md")]
 #[doc = include_str!("../docs/sparse.md")]
+#[cfg_attr(feature = "files", doc = include_str!("../docs/service.md"))]
 struct Manual;

@@ -32,6 +32,7 @@ mod errors;
 mod flush_to_zero;
 mod joins;
 mod matrices;
+mod metrics;
 #[cfg(unix)]
 mod pages;
 mod pairs;

@@ -1,5 +1,6 @@
-//! What is written once for every kind of index: duplicates, ids and files. Also `mmr`.
+//! What is written once for every kind of index: cancelling, duplicates, ids and files. Also `mmr`.
 
+mod cancelling;
 mod duplicates;
 mod files;
 mod fixtures;

@@ -37,7 +37,7 @@ fn any_scale_gives_the_same_cosine() {
 
 #[test]
 fn error_does_not_grow_with_length() {
-    let columns: Vec<u32> = (0..1_000_000).collect();
+    let columns: Vec<u32> = (0..size(1_000_000, 10_000)).collect();
     let (flat, wavy) = (vec![0.1; columns.len()], [0.3, 0.1].repeat(columns.len() / 2));
     let (a, b) = (Vector::new(&columns, &flat).unwrap(), Vector::new(&columns, &wavy).unwrap());
     assert_close(sparse::cosine(a, b), 0.894_427_2, 1e-7);
@@ -74,9 +74,9 @@ fn a_short_dense_vector_is_refused() {
 #[test]
 fn matrices_match_pairs() {
     let random = &mut random(4);
-    let shapes = [(0, 3), (3, 0), (1, 50), (4, 50), (50, 1), (5, 2), (90, 400)];
+    let shapes = [(0, 3), (3, 0), (1, 50), (4, 50), (50, 1), (5, 2), size((90, 400), (9, 40))];
     let cases = KINDS.into_iter().flat_map(|kind| shapes.map(|shape| (kind, shape)));
-    for (kind, (left, right)) in cases.chain([(Kind::Signed, (6, 70_000))]) {
+    for (kind, (left, right)) in cases.chain([(Kind::Signed, (6, size(70_000, 70)))]) {
         let [a, b] = [left, right].map(|rows| generate(random, kind, rows, 300, 12));
         for (a, b) in [(hashed(a.as_rows()), hashed(b.as_rows())), (a, b)] {
             let (a, b) = (a.as_rows(), b.as_rows());
@@ -92,7 +92,7 @@ fn matrices_match_pairs() {
 
 #[test]
 fn self_similarity_is_symmetric_with_ones_on_the_diagonal() {
-    for (kind, len) in KINDS.into_iter().flat_map(|kind| [(kind, 3), (kind, 80)]) {
+    for (kind, len) in KINDS.into_iter().flat_map(|kind| [(kind, 3), (kind, size(80, 8))]) {
         let matrix = generate(&mut random(5), kind, len, 2000, 300);
         let rows = matrix.as_rows();
         let cosines = sparse::cosine_matrix(rows, rows).unwrap();

@@ -5,6 +5,13 @@ use cosimd::sparse::{self, Matrix, Rows, Vector};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+/// `full`, or `small` on an emulated CPU, which is up to a thousand times slower.
+pub fn size<T>(full: T, small: T) -> T {
+    let emulated =
+        cfg!(target_family = "wasm") || std::env::var_os("COSIMD_TEST_EMULATED").is_some();
+    if emulated { small } else { full }
+}
+
 pub type Random = Xoshiro256PlusPlus;
 
 pub fn random(seed: u64) -> Random {

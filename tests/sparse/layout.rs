@@ -44,7 +44,7 @@ fn bad_columns_name_the_row() {
 #[test]
 fn validation_agrees_with_a_check_of_each_row() {
     let random = &mut random(1);
-    for _ in 0..3000 {
+    for _ in 0..size(3000, 100) {
         let (offsets, mut columns, values) = generate(random, Kind::Binary, 5, 8, 4).into_parts();
         if !columns.is_empty() {
             let entry = random.random_range(0..columns.len());
@@ -72,7 +72,7 @@ fn entries_are_sorted_and_duplicates_summed() {
 #[test]
 fn shuffled_rows_of_any_length_are_sorted() {
     let random = &mut random(18);
-    let sorted = hashed(generate(random, Kind::Signed, 3000, 5000, 90).as_rows());
+    let sorted = hashed(generate(random, Kind::Signed, size(3000, 100), 5000, 90).as_rows());
     // Doubling puts columns on both sides of 2^31.
     let mut entries: Vec<_> = (sorted.as_rows().iter().enumerate())
         .flat_map(|(row, vector)| {

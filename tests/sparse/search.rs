@@ -13,6 +13,7 @@ use crate::data::*;
 fn check(rows: Rows, queries: Rows, case: &str) {
     let index = Index::new(rows).unwrap();
     let sets = [3, 200].map(|step| (1..rows.len() + 9).step_by(step).collect::<RowSet>());
+    let middle = RowSet::from_iter(rows.len() / 3..rows.len() / 2);
     let batch = index.search_batch(queries, 10).unwrap();
     for (query, in_batch) in queries.iter().zip(&batch) {
         let all = ranking(query, rows.iter().enumerate());
@@ -21,14 +22,13 @@ fn check(rows: Rows, queries: Rows, case: &str) {
         for k in [0, 1, 3, 100, rows.len() - 1, usize::MAX] {
             assert_same(&run(k.into()), all.iter().take(k), case);
         }
-        let scores =
-            [0, 1, 5, 40, rows.len() - 1].map(|place| all[place.min(rows.len() - 1)].score);
+        let scores = [0, 1, 5, 40, rows.len() - 1].map(|rank| all[rank.min(rows.len() - 1)].score);
         for score in scores.into_iter().chain([0.0, 1e-30, 0.8, 1.0, 2.0]) {
             let reached = all.iter().take_while(|hit| hit.score >= score);
             assert_same(&run(Search::all().min_score(score)), reached.clone(), case);
             assert_same(&run(Search::top(4).min_score(score)), reached.take(4), case);
         }
-        for set in &sets {
+        for set in sets.iter().chain([&middle]) {
             let allowed = all.iter().filter(|hit| set.contains(hit.index)).take(5);
             assert_same(&run(Search::top(5).within(set)), allowed.clone(), case);
             let both = all.iter().filter(|hit| set.contains(hit.index) && hit.index % 2 == 0);
@@ -42,8 +42,14 @@ fn check(rows: Rows, queries: Rows, case: &str) {
 #[test]
 fn search_equals_a_loop_over_cosine() {
     let random = &mut random(9);
-    let shapes =
-        [(1, 1, 1), (15, 9, 4), (16, 9, 4), (700, 5, 9), (3000, 4000, 12), (200, 9000, 600)];
+    let shapes = [
+        (1, 1, 1),
+        (15, 9, 4),
+        (16, 9, 4),
+        (size(700, 70), 5, 9),
+        (size(3000, 300), 4000, 12),
+        (size(200, 20), 9000, 600),
+    ];
     for (kind, (len, dim, longest)) in KINDS.into_iter().flat_map(|kind| shapes.map(|s| (kind, s)))
     {
         let (rows, case) = (generate(random, kind, len, dim, longest), format!("{kind:?} {len}"));
@@ -57,9 +63,25 @@ fn search_equals_a_loop_over_cosine() {
 #[test]
 fn search_spans_segments() {
     for kind in [Kind::Text, Kind::Ternary] {
-        let rows = generate(&mut random(10), kind, 70_000, 20_000, 10);
-        check(rows.as_rows(), rows.as_rows().slice(65_534..65_538), "two segments");
+        let rows = generate(&mut random(10), kind, size(70_000, 700), 20_000, 10);
+        let queries = size(65_534..65_538, 0..4);
+        check(rows.as_rows(), rows.as_rows().slice(queries), "two segments");
     }
+}
+
+/// Copies of a query end its search early, but a multiple of it that comes sooner scores 1 too.
+#[test]
+fn search_among_many_copies_keeps_the_order_of_ties() {
+    let (random, mut entries) = (&mut random(20), Vec::new());
+    let originals = generate(random, Kind::Text, 3, 40, 12);
+    for row in 0..size(3000, 400) {
+        let original = originals.as_rows().row(random.random_range(0..3));
+        let scale = [1.0, 1.0, 3.0, 0.7][random.random_range(0..4)];
+        entries.extend(original.iter().map(|(column, value)| (row, column, value * scale)));
+        entries.extend(random.random_bool(0.3).then_some((row, 40, 1e-4)));
+    }
+    let rows = Matrix::from_entries(size(3000, 400), 41, entries).unwrap();
+    check(rows.as_rows(), rows.as_rows().slice(100..110), "copies");
 }
 
 /// Every row has a strong common part, which is skipped, and so many rows stay in doubt.
@@ -72,7 +94,7 @@ fn search_recovers_when_skipping_leaves_many_in_doubt() {
         entries.push((row, 6 + row as u32 % 3, 1.0));
     }
     let rows = Matrix::from_entries(4000, 9, entries).unwrap();
-    check(rows.as_rows(), rows.as_rows().slice(0..12), "in doubt");
+    check(rows.as_rows(), rows.as_rows().slice(0..size(12, 1)), "in doubt");
 }
 
 #[test]
@@ -95,7 +117,7 @@ fn hashed_columns_are_searched_in_little_memory() {
         Matrix::from_entries(3000, usize::MAX, clashing.chain([(0, u32::MAX, 1.0)])).unwrap();
     for matrix in [hashed(plain.as_rows()), hashed(distinct.as_rows()), clashing, plain] {
         let rows = matrix.as_rows();
-        check(rows, rows.slice(0..8), "hashed");
+        check(rows, rows.slice(0..size(8, 1)), "hashed");
         assert!(Index::owned(rows).unwrap().memory() <= 3 * 8 * (rows.len() + rows.entries()));
     }
 }
@@ -116,7 +138,7 @@ fn rows_that_share_nothing_rank_between_positive_and_negative() {
 #[test]
 fn self_joins_equal_a_double_loop() {
     for kind in KINDS {
-        let matrix = generate(&mut random(12), kind, 300, 200, 8);
+        let matrix = generate(&mut random(12), kind, size(300, 40), 200, 8);
         let rows = matrix.as_rows();
         let index = Index::new(rows).unwrap();
         let rankings: Vec<_> =
@@ -146,9 +168,9 @@ fn self_joins_equal_a_double_loop() {
 
 #[test]
 fn threads_and_flat_buffers_change_nothing() {
-    let matrix = generate(&mut random(13), Kind::Text, 70_000, 3000, 8);
+    let matrix = generate(&mut random(13), Kind::Text, size(70_000, 5000), 3000, 8);
     let index = Index::new(matrix.as_rows()).unwrap();
-    for (len, k) in [(1, 5000), (300, 3)] {
+    for (len, k) in [(1, 5000), (size(300, 30), 3)] {
         let queries = matrix.as_rows().slice(0..len);
         let expected = index.search_batch(queries, Search::top(k).single_threaded()).unwrap();
         let (mut hits, mut counts) = (vec![Hit::default(); len * k], vec![0; len]);

@@ -13,6 +13,7 @@ type Model<'a> = BTreeMap<usize, Vector<'a>>;
 
 fn check(index: &Index, model: &Model, query: Vector) {
     assert_eq!(index.len(), model.len());
+    assert!(index.iter().eq(model.clone()));
     assert!((0..=index.next_position()).all(|row| index.get(row) == model.get(&row).copied()));
     let rank = |query| ranking(query, model.iter().map(|(&position, &row)| (position, row)));
     let all = rank(query);
@@ -45,7 +46,7 @@ fn any_sequence_of_changes_equals_the_model() {
         let mut index = Index::new(pool.slice(0..150)).unwrap();
         let mut model: Model = pool.iter().take(150).enumerate().collect();
         let snapshot = (index.clone(), model.clone());
-        for step in 0..900 {
+        for step in 0..size(900, 100) {
             let start = random.random_range(0..480);
             let (row, position) = (pool.row(start), random.random_range(0..index.next_position()));
             match random.random_range(0..40) {
@@ -86,7 +87,7 @@ fn memory_is_reclaimed_after_churn() {
     let rows = matrix.as_rows();
     let mut index = Index::owned(rows).unwrap();
     let fresh = index.memory();
-    for position in 0..10_000 {
+    for position in 0..size(10_000, 600) {
         index.remove(position).unwrap();
         index.add(rows.row(position % 1000)).unwrap();
         assert!(index.memory() <= 2 * fresh);

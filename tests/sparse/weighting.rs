@@ -54,7 +54,7 @@ fn tfidf_equals_scikit_learn() {
 #[test]
 fn tfidf_matches_the_oracle_on_other_documents() {
     let random = &mut random(6);
-    let shapes = [(0, 9, 3), (5, 300, 20), (60, 900, 500), (1500, 60, 30)];
+    let shapes = [(0, 9, 3), (5, 300, 20), (size(60, 8), 900, 500), (size(1500, 40), 60, 30)];
     for (kind, (rows, dim, longest)) in KINDS.into_iter().flat_map(|kind| shapes.map(|s| (kind, s)))
     {
         let [fitted, other] = [(); 2].map(|()| generate(random, kind, rows, dim, longest));
@@ -72,8 +72,9 @@ fn tfidf_matches_the_oracle_on_other_documents() {
 
 #[test]
 fn tfidf_counts_many_documents() {
-    let entries = (0..300_000).map(|row| (row, u32::from(row % 4 == 0), 1.0));
-    let counts = Matrix::from_entries(300_000, 2, entries).unwrap();
+    let len = size(300_000, 3000);
+    let entries = (0..len).map(|row| (row, u32::from(row % 4 == 0), 1.0));
+    let counts = Matrix::from_entries(len, 2, entries).unwrap();
     let options = TfIdfOptions { sublinear_tf: false, smooth_idf: false };
     let tfidf = TfIdf::fit(counts.as_rows(), options).unwrap();
     assert_close(tfidf.idf(0).unwrap(), 1.0 + (4.0_f64 / 3.0).ln(), 1e-6);
@@ -108,7 +109,7 @@ fn tfidf_survives_the_largest_counts() {
 
 #[test]
 fn hashed_columns_get_the_same_weights() {
-    let plain = generate(&mut random(7), Kind::Text, 20_000, 500, 30);
+    let plain = generate(&mut random(7), Kind::Text, size(20_000, 500), 500, 30);
     let scattered = hashed(plain.as_rows());
     let tfidf = |rows| TfIdf::fit(rows, TfIdfOptions::default())?.transform(rows);
     let ppmi = |rows| sparse::ppmi(rows, 0.75);
@@ -206,4 +207,14 @@ fn unsorted_counts_are_refused_only_for_a_repeat_or_a_column_out_of_range() {
     columns[3 * 500..][..3].copy_from_slice(&[7, 3, 7]);
     let row = Some(500);
     assert_eq!(check(&columns), Err(Error::UnsortedColumns { row, previous: 7, column: 7 }));
+}
+
+#[test]
+fn a_word_that_no_fitted_row_has_counts_in_the_length_of_a_query() {
+    let counts = from_dense(&[[1.0, 0.0, 0.0], [1.0, 1.0, 1.0]]);
+    let (apple, query) = (counts.as_rows().slice(0..1), counts.as_rows().slice(1..2));
+    let query = TfIdf::fit(apple, TfIdfOptions::default()).unwrap().transform(query).unwrap();
+    let unknown = 1.0 + 2.0_f64.ln();
+    let expected = (1.0 + 2.0 * unknown * unknown).sqrt().recip();
+    assert_close(sparse::cosine(query.as_rows().row(0), apple.row(0)), expected, 1e-6);
 }

@@ -7,6 +7,9 @@ use std::sync::Arc;
 use super::{AnyIndex, AnyRow, AnyRows};
 use crate::{Context, Element, Error, Index, RowSet, Search, memory, sparse};
 
+/// The ids that are inserted between two chances to cancel.
+const IDS_PER_CHECK: usize = 1 << 16;
+
 /// The caller's name for a row. The ids of one index are all integers, or all text.
 ///
 /// ```
@@ -36,11 +39,21 @@ impl Ids {
         self.by_position.values()
     }
 
-    fn insert(&mut self, position: usize, id: Id) -> Result<(), Error> {
-        if self.positions.insert(id.clone(), position).is_some() {
-            return Err(Error::RepeatedId { id });
+    fn insert(
+        &mut self,
+        rows: impl Iterator<Item = (usize, Id)>,
+        context: Context,
+    ) -> Result<(), Error> {
+        let tracker = context.tracker(0);
+        for (count, (position, id)) in (1..).zip(rows) {
+            if self.positions.insert(id.clone(), position).is_some() {
+                return Err(Error::RepeatedId { id });
+            }
+            self.by_position.insert(position, id);
+            if count % IDS_PER_CHECK == 0 {
+                tracker.check()?;
+            }
         }
-        self.by_position.insert(position, id);
         Ok(())
     }
 
@@ -89,9 +102,17 @@ impl<'a> AnyIndex<'a> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn with_ids(self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<Self, Error> {
+        self.assign_ids(ids, Context::new())
+    }
+
+    pub(crate) fn assign_ids(
+        self,
+        ids: impl IntoIterator<Item = impl Into<Id>>,
+        context: Context,
+    ) -> Result<Self, Error> {
         let mut known = Ids::default();
         let ids = known.collect(ids, self.len())?;
-        self.iter().zip(ids).try_for_each(|((position, _), id)| known.insert(position, id))?;
+        known.insert(self.iter().map(|(position, _)| position).zip(ids), context)?;
         Ok(Self { ids: Some(known), ..self })
     }
 
@@ -133,25 +154,26 @@ impl<'a> AnyIndex<'a> {
         rows: impl Into<AnyRows<'r>>,
         context: Context,
     ) -> Result<Vec<usize>, Error> {
-        let (rows, none) = (rows.into(), Ids::default());
-        let known = if self.is_empty() { &none } else { self.require_ids()? };
+        let rows = rows.into();
+        let mut known = if self.is_empty() { Ids::default() } else { self.require_ids()?.clone() };
         let ids = known.collect(ids, rows.len())?;
-        let mut seen = HashSet::new();
-        if let Some(id) = ids.iter().find(|&id| !seen.insert(id)) {
-            return Err(Error::RepeatedId { id: id.clone() });
+        let (mut positions, mut replaced) = (memory::with_capacity(ids.len())?, HashSet::new());
+        let (first_new, mut next) = (self.next_position(), self.next_position());
+        for id in &ids {
+            match known.positions.get(id) {
+                Some(&position) if replaced.insert(position) => positions.push(position),
+                Some(_) => return Err(Error::RepeatedId { id: id.clone() }),
+                None => {
+                    positions.push(next);
+                    next += 1;
+                }
+            }
         }
-
-        let first_new = self.next_position();
-        let mut unused = first_new..;
-        let position = |id| known.positions.get(id).copied().or_else(|| unused.next());
-        let positions = Vec::from_iter(ids.iter().filter_map(position));
+        let added =
+            positions.iter().copied().zip(ids).filter(|&(position, _)| position >= first_new);
+        known.insert(added, context)?;
         self.store(&positions, rows, context)?;
-        let known = self.ids.get_or_insert_default();
-        for (&position, id) in
-            positions.iter().zip(ids).filter(|&(&position, _)| position >= first_new)
-        {
-            known.insert(position, id)?;
-        }
+        self.ids = Some(known);
         Ok(positions)
     }
 

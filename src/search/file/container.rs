@@ -22,6 +22,8 @@ use crate::{Context, Error, memory};
 pub const ALIGNMENT: usize = 64;
 /// The bytes that hold the length of the header.
 const PREFIX: usize = 8;
+/// Readers of the format refuse a longer header.
+const MAX_HEADER: usize = 100_000_000;
 /// The bytes that are read, written or checked between two reports of progress.
 pub const CHUNK: usize = 4 << 20;
 
@@ -66,6 +68,10 @@ pub fn write(
     }
     let checksums = Tensor::new::<&[u8]>("checksums", Dtype::U32, &[padded.len() + 1], []);
     let header = header(metadata, padded.iter().chain([&checksums]));
+    if header.len() > MAX_HEADER {
+        let (name, expected) = ("the size of the metadata", "below 100 MB");
+        return Err(Error::InvalidOption { name, value: header.len() as f64, expected });
+    }
 
     let tracker = context.tracker(header.len() + padded.iter().map(Tensor::size).sum::<usize>());
     let header = Tensor::new("", Dtype::U8, &[header.len()], [header]);

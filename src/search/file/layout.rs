@@ -165,19 +165,26 @@ fn read_index(file: &Container, context: Context) -> Result<AnyIndex<'static>, E
         }
     };
     index.set_metadata(file.metadata("metadata").unwrap_or_default());
-    read_ids(file, index)
+    read_ids(file, index, context)
 }
 
-fn read_ids(file: &Container, index: AnyIndex<'static>) -> Result<AnyIndex<'static>, Error> {
+fn read_ids(
+    file: &Container,
+    index: AnyIndex<'static>,
+    context: Context,
+) -> Result<AnyIndex<'static>, Error> {
     if file.info("ids").is_some() {
-        index.with_ids(file.tensor::<i64>("ids", Dtype::I64)?.as_ref().iter().copied())
+        index.assign_ids(file.tensor::<i64>("ids", Dtype::I64)?.as_ref().iter().copied(), context)
     } else if file.info("id_text").is_some() {
         let (text, offsets) =
             (file.tensor("id_text", Dtype::U8)?, read_integers(file, "id_offsets")?);
         let text = str::from_utf8(text.as_ref()).map_err(|_| invalid("its ids are not UTF-8"))?;
         let ids = offsets.array_windows().map(|&[start, end]| text.get(start..end));
         let ids: Option<Vec<_>> = ids.collect();
-        index.with_ids(ids.ok_or_else(|| invalid("an id lies outside the text of the ids"))?)
+        index.assign_ids(
+            ids.ok_or_else(|| invalid("an id lies outside the text of the ids"))?,
+            context,
+        )
     } else {
         Ok(index)
     }

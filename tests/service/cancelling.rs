@@ -1,0 +1,76 @@
+//! Every long call reports its progress, and stops when told to.
+
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+
+use cosimd::sparse::{self, TfIdf, TfIdfOptions};
+use cosimd::{AnyIndex, Context, Error, Metric, Progress, Rows, Search};
+
+use crate::fixtures::{CASES, DIM, Data, assert_same};
+
+#[test]
+fn progress_rises_to_its_total_and_a_break_cancels() {
+    let (data, folder) = (Data::random(20_000, 20), tempfile::tempdir().unwrap());
+    let (rows, path) = (Rows::new(&data.floats, DIM).unwrap(), folder.path().join("index"));
+    let matrix = sparse::Matrix::from_dense(rows).unwrap();
+    let (few, counts, options) = (rows.slice(0..700), matrix.as_rows(), TfIdfOptions::default());
+    let (tfidf, index) = (TfIdf::fit(counts, options).unwrap(), cosimd::Index::new(rows).unwrap());
+    let sparse_matrix = |len: usize, context: Context| {
+        sparse::cosine_matrix_into_with(
+            counts.slice(0..len),
+            counts,
+            &mut vec![0.0; len * rows.len()],
+            context,
+        )
+    };
+    let calls: [(_, &dyn Fn(Context) -> Result<(), Error>); _] = [
+        ("matrix", &|context| context.cosine_matrix(few, few).map(drop)),
+        ("self matrix", &|context| context.self_cosine_matrix(few).map(drop)),
+        ("norms", &|context| context.norms_into(rows, &mut vec![0.0; rows.len()])),
+        ("search", &|context| {
+            cosimd::search(rows.row(0), rows, Search::top(1).context(context)).map(drop)
+        }),
+        ("mmr", &|context| context.mmr(rows.row(0), few, 5, 0.5).map(drop)),
+        ("dense build", &|context| AnyIndex::new(rows, Metric::Cosine, context).map(drop)),
+        ("sparse build", &|context| AnyIndex::new(counts, Metric::Cosine, context).map(drop)),
+        ("thin sparse matrix", &|context| sparse_matrix(3, context)),
+        ("sparse matrix", &|context| sparse_matrix(30, context)),
+        ("fit", &|context| TfIdf::fit_with(counts, options, context).map(drop)),
+        ("transform", &|context| tfidf.transform_with(counts, context).map(drop)),
+        ("ppmi", &|context| sparse::ppmi_with(counts, 1.0, context).map(drop)),
+        ("save", &|context| AnyIndex::from(index.clone()).save_with(&path, context)),
+        ("load", &|context| AnyIndex::load_with(&path, context).map(drop)),
+    ];
+    for (name, call) in calls {
+        let reports = Mutex::new(Vec::new());
+        let report = |progress: Progress| {
+            reports.lock().unwrap().push(progress);
+            ControlFlow::Continue(())
+        };
+        call(Context::new().progress(&report)).unwrap();
+        let reports = reports.into_inner().unwrap();
+        assert!(reports.is_sorted_by_key(|report| report.done), "{name}");
+        assert!(
+            reports.last().is_some_and(|last| last.done == last.total && last.total > 0),
+            "{name}"
+        );
+        let cancel = Context::new().progress(&|_| ControlFlow::Break(()));
+        assert_eq!(call(cancel), Err(Error::Cancelled), "{name}");
+    }
+}
+
+#[test]
+fn a_cancelled_change_changes_nothing() {
+    let (data, more) = (Data::random(5, 21), Data::random(3000, 22));
+    let cancel = Context::new().progress(&|_| ControlFlow::Break(()));
+    for case in CASES {
+        let mut index = data.index(case);
+        for len in [1, 3000] {
+            assert_eq!(
+                index.extend_with(more.rows(case.0).slice(0..len), cancel),
+                Err(Error::Cancelled)
+            );
+            assert_same(&index, &data.index(case));
+        }
+    }
+}
