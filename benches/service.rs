@@ -14,6 +14,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 type Outcome = Result<(), Error>;
+type Call<'a> = &'a dyn Fn(Context) -> Outcome;
 
 fn main() -> Outcome {
     let parts: [(_, fn() -> Outcome); 4] = [
@@ -34,7 +35,7 @@ fn busy_pool() -> Outcome {
     let (index, over) = (Index::new(rows)?, AtomicBool::new(false));
     let stop =
         |_| if over.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    let calls: [(_, &dyn Fn(Context) -> Outcome); 4] = [
+    let calls: [(_, Call); 4] = [
         ("search", &|context| {
             index.search(rows.row(0), Search::top(10).context(context)).map(drop)
         }),
@@ -143,12 +144,10 @@ fn ids_and_files() -> Outcome {
     compare(name, 51, 50, || search(&plain, scattered), || search(&plain, contiguous))?;
 
     plain.save(&path)?;
-    // SAFETY: nothing else knows the folder, and the file is not written again.
     let map = || {
-        AnyIndex::from_mapped(
-            unsafe { memmap2::Mmap::map(&std::fs::File::open(&path)?)? },
-            Context::new(),
-        )
+        // SAFETY: nothing else knows the folder, and the file is not written again.
+        let map = unsafe { memmap2::Mmap::map(&std::fs::File::open(&path)?)? };
+        AnyIndex::from_mapped(map, Context::new())
     };
     compare(
         "load and one search: mapped, read",

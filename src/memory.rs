@@ -28,6 +28,7 @@ pub fn zeros<T: Zeroable>(rows: usize, columns: usize) -> Result<Vec<T>, Error> 
 /// `len` clones of `value`.
 pub(crate) fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>, Error> {
     let mut values = with_capacity(len)?;
+    advise_huge_pages(values.spare_capacity_mut());
     values.resize(len, value);
     Ok(values)
 }

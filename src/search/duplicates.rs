@@ -237,8 +237,11 @@ impl Finder<'_> {
 
     /// Takes `rows`, which ascend, out of `pending`.
     fn retire(&self, rows: &[usize], pending: &mut RowSet) -> Result<(), Error> {
-        let before = pending.len();
-        pending.retain(|row| rows.binary_search(&row).is_err());
+        let (before, mut rows) = (pending.len(), rows.iter().copied().peekable());
+        pending.retain(|row| {
+            while rows.next_if(|&other| other < row).is_some() {}
+            rows.peek() != Some(&row)
+        });
         self.tracker.advance(before - pending.len())
     }
 

@@ -59,7 +59,7 @@ impl RowSet {
         true
     }
 
-    /// Keeps the positions that `keep` accepts. This removes many in one pass.
+    /// Keeps the positions that `keep` accepts, asking in ascending order. This removes many in one pass.
     ///
     /// ```
     /// let mut rows = cosimd::RowSet::from_iter(0..5);

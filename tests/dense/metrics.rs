@@ -11,7 +11,8 @@ fn a_search_and_merged_shards_equal_a_sort_by_the_pair_function() {
     let rows = Rows::new(&values, 9).unwrap();
     let bits =
         |hits: &[Hit]| Vec::from_iter(hits.iter().map(|hit| (hit.index, hit.score.to_bits())));
-    let cases: [(_, fn(&[f32], &[f32]) -> f32, _); 2] = [
+    type Score = fn(&[f32], &[f32]) -> f32;
+    let cases: [(_, Score, _); 2] = [
         (Metric::Dot, cosimd::dot, -1.0),
         (Metric::SquaredEuclidean, cosimd::squared_euclidean, 1.0),
     ];

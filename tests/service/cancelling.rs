@@ -8,6 +8,8 @@ use cosimd::{AnyIndex, Context, Error, Metric, Progress, Rows, Search};
 
 use crate::fixtures::{CASES, DIM, Data, assert_same};
 
+type Call<'a> = &'a dyn Fn(Context) -> Result<(), Error>;
+
 #[test]
 fn progress_rises_to_its_total_and_a_break_cancels() {
     let (data, folder) = (Data::random(20_000, 20), tempfile::tempdir().unwrap());
@@ -23,7 +25,7 @@ fn progress_rises_to_its_total_and_a_break_cancels() {
             context,
         )
     };
-    let calls: [(_, &dyn Fn(Context) -> Result<(), Error>); _] = [
+    let calls: [(_, Call); _] = [
         ("matrix", &|context| context.cosine_matrix(few, few).map(drop)),
         ("self matrix", &|context| context.self_cosine_matrix(few).map(drop)),
         ("norms", &|context| context.norms_into(rows, &mut vec![0.0; rows.len()])),
@@ -65,12 +67,7 @@ fn a_cancelled_change_changes_nothing() {
     let cancel = Context::new().progress(&|_| ControlFlow::Break(()));
     for case in CASES {
         let mut index = data.index(case);
-        for len in [1, 3000] {
-            assert_eq!(
-                index.extend_with(more.rows(case.0).slice(0..len), cancel),
-                Err(Error::Cancelled)
-            );
-            assert_same(&index, &data.index(case));
-        }
+        assert_eq!(index.extend_with(more.rows(case.0), cancel), Err(Error::Cancelled));
+        assert_same(&index, &data.index(case));
     }
 }

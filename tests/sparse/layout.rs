@@ -5,7 +5,7 @@ use cosimd::sparse::{self, Matrix, Rows, Vector};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use crate::data::{Kind, generate, hashed, random};
+use crate::data::{Kind, generate, hashed, random, size};
 
 fn refusal(offsets: &[usize], columns: &[u32], dim: usize) -> String {
     Rows::new(offsets, columns, &vec![1.0; columns.len()], dim).unwrap_err().to_string()

@@ -73,7 +73,9 @@ pub(super) fn search<'a>(
     if pass.stop_at_copies(terms) {
         terms::look_up(query, inverted, pass.window.slots().len(), terms)?;
     }
-    let few = k.saturating_add(terms::cost(terms) / score_cost);
+    // A few rows are scored sooner than the lists are walked. With no threshold, `k` have to be.
+    let scored_anyway = if scope.search.threshold > 0.0 { 0 } else { k };
+    let few = scored_anyway.saturating_add(terms::cost(terms) / score_cost);
     match scope.slots() {
         _ if pass.window.slots().len() <= few => pass.score_allowed(pass.window.slots()),
         Some(slots) if slots.len() <= few => {

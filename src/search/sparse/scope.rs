@@ -5,8 +5,11 @@ use std::ops::Range;
 use super::segment::Segment;
 use crate::Search;
 
-/// About how often one filtered query asks about a row of a segment, if asked lazily.
-const QUESTIONS: usize = 2000;
+/// About how many rows of a segment one query asks the filters about, if they are asked lazily.
+/// A high threshold leaves few candidates to ask about.
+fn questions(search: &Search) -> usize {
+    if search.threshold >= 0.5 { 20 } else { 2000 }
+}
 
 /// The live rows of a segment that pass the filters of a search.
 pub(super) struct Scope<'a> {
@@ -26,7 +29,7 @@ struct Listed {
 impl<'a> Scope<'a> {
     /// Asks the filters about every row at once, if that is less work than `queries` would make.
     pub(super) fn new(segment: &'a Segment, search: &'a Search, queries: usize) -> Self {
-        let (rows, most) = (segment.rows().len(), queries * QUESTIONS);
+        let (rows, most) = (segment.rows().len(), queries * questions(search));
         let within = search.within.map(|within| within.range(segment.span()));
         let span = match within {
             None => 0..rows,
