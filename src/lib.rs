@@ -143,7 +143,7 @@ pub use rows::{Candidates, Matrix, Picked, RowIter, Rows};
 pub use search::Id;
 pub use search::{
     AnyIndex, AnyRow, AnyRows, Duplicate, Grouping, Hit, Index, Metric, Pair, RowKind, RowSet,
-    Search, hamming_search, merge, mmr, search,
+    Search, hamming_search, merge, mmr, search, search_batch,
 };
 
 /// Runs the manual's snippets as tests.

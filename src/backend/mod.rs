@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-#[allow(dead_code)] // Search does not use `dots` and `squared_distances` yet.
 #[macro_use]
 mod table;
 

@@ -5,8 +5,8 @@ use super::lanes::Lanes;
 /// Lanes that can also multiply 8-bit codes. Each 32-bit lane serves one row.
 pub trait ByteLanes: Lanes {
     /// One register of 32-bit lanes.
-    type Words: Copy;
-    /// Whether the running sums are of 16 bits, and so must start afresh for each block.
+    type Words: bytemuck::Pod;
+    /// Whether the running sums are of 16 bits, and so must start afresh every few levels.
     const SHORT_SUMS: bool;
 
     /// The first `WIDTH` words, each four codes plus 128.
@@ -27,12 +27,13 @@ pub trait ByteLanes: Lanes {
     fn add_sums(self, dots: Self::Words, sums: Self::Words) -> Self::Words;
     /// `i32` lanes as `f32`.
     fn to_floats(self, words: Self::Words) -> Self::Vector;
-    /// Writes `WIDTH` words, each the lowest bytes of one lane's bits in the four vectors.
-    fn store_low_bytes(self, vectors: [Self::Vector; 4], out: &mut [u32]);
+    /// The lowest byte of each of the first 32 lanes of `vectors`, in order.
+    fn low_bytes(self, vectors: [Self::Vector; 4]) -> [u32; 8];
     /// The greater of each pair of lanes, none of which is NaN.
     fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// Each lane's magnitude.
-    fn abs(self, vector: Self::Vector) -> Self::Vector;
+    /// What limits each lane's code: its magnitude, and with short sums that of its neighbour in
+    /// the same half of a word too.
+    fn code_sizes(self, vector: Self::Vector) -> Self::Vector;
     /// One bit for each lane in which `a >= b`.
     fn at_least(self, a: Self::Vector, b: Self::Vector) -> u32;
 }

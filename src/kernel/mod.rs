@@ -13,6 +13,7 @@
 
 pub mod bits;
 pub mod byte_lanes;
+pub mod codes;
 pub mod doubles;
 pub mod encode;
 pub mod lanes;

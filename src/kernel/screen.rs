@@ -1,411 +1,378 @@
-//! Finds the rows whose cosine with a query might reach its bar, from their 8-bit codes.
+//! The cascade: finds the rows that might reach a query's threshold, reading as few levels of their
+//! codes as it can.
+//!
+//! A register tile multiplies the first few levels of all rows with a few queries. Each pair of a
+//! query and a panel that survives then gets one more level at a time, until it is ruled out.
+
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 
 use super::byte_lanes::ByteLanes;
-use super::encode::{BLOCK_WORDS, Block, Summary, lead_words, record_len};
+use super::codes::{LEVEL_WORDS, Line, PANEL_ROWS, Panels, Record, SHORT_SUM_LEVELS, words};
 
-/// Rows in a panel.
-pub const PANEL_ROWS: usize = 16;
-/// Covers every rounding error in a bound and in `cosine` itself: 512 units of 2⁻²⁴.
-pub const SLACK: f32 = 1.0 / (1 << 15) as f32;
-/// Lines at the end of a panel, for the fields of its rows' [`Summary`].
-pub const SUMMARY_LINES: usize = 5;
-/// A tile is two vectors of rows, which is one panel or two, by five queries. Its ten sums hide the
-/// latency of the multiplies, and leave AVX2 registers for the operands.
-const TILE_VECTORS: usize = 2;
-const TILE_QUERIES: usize = 5;
+/// Queries in a tile. With two vectors of rows, its ten sums leave AVX2 registers for the operands.
+pub const TILE_QUERIES: usize = 5;
+/// The most panels that one call takes.
+pub const MAX_PANELS: usize = 64;
+const MAX_TILE_VECTORS: usize = 4;
 
-/// One cache line: a word of codes, or a field of the summary, for each row of a panel.
+/// The rows of one panel that might reach the threshold of one query.
 #[derive(Clone, Copy)]
-#[repr(align(64))]
-pub struct Line(pub [u32; PANEL_ROWS]);
-
-/// The summary lines, in order.
-enum Field {
-    Step,
-    Offset,
-    Error,
-    Reach,
-    Rest,
-}
-
-/// Writes a row's codes, plus 128, and its summary into column `row` of `panel`.
-#[inline(always)]
-pub fn write_row(panel: &mut [Line], row: usize, record: &[u32], summary: Summary) {
-    let (code_lines, summary_lines) = panel.split_at_mut(panel.len() - SUMMARY_LINES);
-    let blocks: &[Block] = record.as_chunks().0;
-    for (lines, block) in code_lines.chunks_mut(BLOCK_WORDS).zip(blocks) {
-        for (line, word) in lines.iter_mut().zip(block) {
-            line.0[row] = word ^ 0x8080_8080;
-        }
-    }
-    let Summary { step, offset, error, reach, rest } = summary;
-    for (line, field) in summary_lines.iter_mut().zip([step, offset, error, reach, rest]) {
-        line.0[row] = field.to_bits();
-    }
-}
-
-/// Queries, encoded about the same centre as the rows.
-#[derive(Clone, Copy)]
-pub struct Queries<'a> {
-    /// Words of codes in each query and row.
-    pub words: usize,
-    /// The blocks of each query in turn.
-    pub records: &'a [u32],
-    /// One for each query.
-    pub summaries: &'a [Summary],
-}
-
-impl Queries<'_> {
-    /// A run of the queries.
-    #[inline]
-    pub fn slice(self, run: core::ops::Range<usize>) -> Self {
-        let len = record_len(self.words);
-        let records = &self.records[run.start * len..run.end * len];
-        Self { records, summaries: &self.summaries[run], ..self }
-    }
-}
-
-/// Bounds on the cosines of one query with the rows of one panel.
-#[derive(Clone, Copy, Default)]
-pub struct Bounds {
-    /// At most each row's cosine.
-    pub lower: [f32; PANEL_ROWS],
-    /// At least each row's cosine.
-    pub upper: [f32; PANEL_ROWS],
-}
-
-/// Rows of one panel that might reach the bar of one query.
 pub struct Survivors {
-    /// Which query.
-    pub query: usize,
-    /// Which panel.
-    pub panel: usize,
+    /// Which of the call's queries.
+    pub query: u16,
+    pub panel: u16,
     /// One bit for each row that survived.
     pub rows: u16,
-    /// For all the panel's rows.
-    pub bounds: Bounds,
+    /// At least each row's score.
+    pub upper: [f32; PANEL_ROWS],
+    /// Almost surely at most each row's score. Nothing proves that, so what follows from it is checked.
+    pub lower: [f32; PANEL_ROWS],
 }
 
-/// One pass of some queries over some panels.
+/// A few queries against some panels.
 pub struct Screening<'a> {
-    /// The queries.
-    pub queries: Queries<'a>,
-    /// The rows: for each panel, its lines of codes and then its summary lines.
-    pub panels: &'a [Line],
+    /// At most [`TILE_QUERIES`].
+    pub queries: &'a [Record<'a>],
+    /// For each query, the score below which no row matters.
+    pub thresholds: &'a [f32],
+    pub panels: Panels<'a>,
     /// For each panel, one bit for each row that counts.
     pub allowed: &'a [u16],
-    /// What is to come of it.
-    pub sink: Sink<'a>,
+    /// The panels that will be read next, to be prefetched.
+    pub next: Option<Panels<'a>>,
+    /// The levels that the tile covers: at least one.
+    pub depth: usize,
+    /// The share of a margin by which a lower bound lies under the estimate.
+    pub caution: f32,
+    /// Scratch space: a line for each pair of a query and a panel.
+    pub sums: &'a mut [Line],
+    /// Receives the result, by query and then by panel.
+    pub survivors: &'a mut Vec<Survivors>,
 }
 
-/// What a screening makes of the bounds.
-pub enum Sink<'a> {
-    /// Keeps all, by panel and then by query: for queries that have no bar yet.
-    All(&'a mut [Bounds]),
-    /// Reports the allowed rows that might reach a query's bar.
-    Above {
-        /// For each query, the score below which no row matters. The kernel overwrites them.
-        bars: &'a mut [f32],
-        /// Whether to try the lead words alone first, which pays when the bars are high.
-        lead_first: bool,
-        /// Takes survivors, and returns their query's new bar.
-        report: &'a mut dyn FnMut(&Survivors) -> f32,
-    },
+/// Pairs of a query and a panel, each as `query * MAX_PANELS + panel`, ascending.
+struct Pending {
+    pairs: [u16; TILE_QUERIES * MAX_PANELS],
+    len: usize,
 }
 
-/// Bounds the cosine of each query with each row. Returns the number of pairs of a query and a
-/// panel that needed more than the lead words.
+/// A query's terms of the test after one level.
+#[derive(Clone, Copy, Default)]
+struct Test {
+    step: f32,
+    margin: f32,
+    /// The threshold in the units of the codes, less the query's offset.
+    adjusted_threshold: f32,
+}
+
+/// The rows' terms of the test after one level, each with a line for every panel.
+#[derive(Clone, Copy)]
+struct RowTerms<'a> {
+    steps: &'a [Line],
+    offsets: &'a [Line],
+    margins: &'a [Line],
+}
+
+/// Screens the panels, and returns for each query how many of them survived the tile.
 #[inline(always)]
-pub fn screen<L: ByteLanes>(lanes: L, job: &mut Screening) -> usize {
-    let (panel_lines, count) = (job.queries.words + SUMMARY_LINES, job.queries.summaries.len());
-    if let Sink::Above { bars, .. } = &mut job.sink {
-        bars.iter_mut()
-            .zip(job.queries.summaries)
-            .for_each(|(bar, query)| *bar = floor(*bar, query));
-    }
-    // A band stays in the L1 cache while every query passes, and those passes share the fetching
-    // of the next.
-    let stride = 64usize.div_ceil(count.div_ceil(TILE_QUERIES).max(1));
-    let distance = band_panels::<L>() * panel_lines.max(64);
-    let panels = job.panels.chunks_exact(panel_lines).zip(job.allowed).enumerate();
-    let mut wanted =
-        panels.filter(|(_, (_, allowed))| **allowed != 0).map(|(number, (lines, &allowed))| {
-            let (lines, rows) = lines.split_last_chunk().expect("a panel ends with its summary");
-            Panel { number, allowed, lines, rows: Summaries(rows) }
-        });
-    let mut needed_all = 0;
-    while let Some(first) = wanted.next() {
-        let second = if band_panels::<L>() > 1 { wanted.next() } else { None };
-        let panels = [first, second.unwrap_or(Panel { allowed: 0, ..first })];
-        let ahead = first.lines.as_ptr().wrapping_add(distance).cast();
-        let mut band = Band { panels, ahead, stride, next_query: 0 };
-        // The tiles fetch as many lines as they read, which leaves out the summaries.
-        for _ in 0..SUMMARY_LINES {
-            band.prefetch(lanes, size_of::<Line>());
-        }
-        needed_all += tiles::<L, TILE_QUERIES>(lanes, job, &mut band);
-        needed_all += match count - band.next_query {
-            0 => 0,
-            1 => tiles::<L, 1>(lanes, job, &mut band),
-            2 => tiles::<L, 2>(lanes, job, &mut band),
-            3 => tiles::<L, 3>(lanes, job, &mut band),
-            _ => tiles::<L, 4>(lanes, job, &mut band),
+pub fn screen<L: ByteLanes>(lanes: L, job: &mut Screening) -> [usize; TILE_QUERIES] {
+    let mut tests = [Test::default(); TILE_QUERIES];
+    for ((test, query), threshold) in tests.iter_mut().zip(job.queries).zip(job.thresholds) {
+        *test = Test {
+            step: query.step,
+            margin: query.levels[job.depth - 1].margin,
+            adjusted_threshold: threshold / query.scale - query.offset,
         };
     }
-    needed_all * band_panels::<L>()
-}
+    let reached = match job.queries.len() {
+        1 => tiles::<L, 1>(lanes, job, &tests),
+        2 => tiles::<L, 2>(lanes, job, &tests),
+        3 => tiles::<L, 3>(lanes, job, &tests),
+        4 => tiles::<L, 4>(lanes, job, &tests),
+        _ => tiles::<L, TILE_QUERIES>(lanes, job, &tests),
+    };
 
-#[derive(Clone, Copy)]
-struct Panel<'a> {
-    number: usize,
-    allowed: u16,
-    lines: &'a [Line],
-    rows: Summaries<'a>,
-}
-
-/// The panels across a tile.
-struct Band<'a> {
-    /// Only the first [`band_panels`] count.
-    panels: [Panel<'a>; TILE_VECTORS],
-    /// The next address to prefetch, which moves on by `stride` bytes for each line that is read.
-    ahead: *const u8,
-    stride: usize,
-    next_query: usize,
-}
-
-impl Band<'_> {
-    #[inline(always)]
-    fn prefetch<L: ByteLanes>(&mut self, lanes: L, stride: usize) {
-        for _ in 0..band_panels::<L>() {
-            lanes.prefetch(self.ahead);
-            self.ahead = self.ahead.wrapping_add(stride);
+    let mut pending = Pending { pairs: [0; _], len: 0 };
+    for (query, mut panels) in reached.into_iter().enumerate() {
+        while panels != 0 {
+            pending.pairs[pending.len] =
+                (query * MAX_PANELS) as u16 + panels.trailing_zeros() as u16;
+            pending.len += 1;
+            panels &= panels - 1;
         }
     }
+    for level in job.depth..job.panels.shape.levels() {
+        if pending.len == 0 {
+            break;
+        }
+        for (test, query) in tests.iter_mut().zip(job.queries) {
+            test.margin = query.levels[level].margin;
+        }
+        match job.panels.shape.width(level) {
+            LEVEL_WORDS => add_level(lanes, job, &tests, level, LEVEL_WORDS, &mut pending),
+            width => add_level(lanes, job, &tests, level, width, &mut pending),
+        }
+    }
+    report(lanes, job, &tests, &pending);
+    reached.map(|panels| panels.count_ones() as usize)
 }
 
-const fn band_panels<L: ByteLanes>() -> usize {
-    TILE_VECTORS * L::WIDTH / PANEL_ROWS
+/// Vectors across a tile: one panel, or four where there are 32 registers of 16 lanes.
+const fn tile_vectors<L: ByteLanes>() -> usize {
+    if L::WIDTH == PANEL_ROWS { MAX_TILE_VECTORS } else { PANEL_ROWS / L::WIDTH }
 }
 
-/// Which of a band's panels holds vector `v` of a tile, and from which of its rows on.
-const fn place<L: ByteLanes>(v: usize) -> (usize, usize) {
-    (v * L::WIDTH / PANEL_ROWS, v * L::WIDTH % PANEL_ROWS)
+const fn panel_vectors<L: ByteLanes>() -> usize {
+    PANEL_ROWS / L::WIDTH
 }
 
-type Dots<L> = [<L as ByteLanes>::Words; TILE_VECTORS];
+const fn tile_panels<L: ByteLanes>() -> usize {
+    tile_vectors::<L>() / panel_vectors::<L>()
+}
 
-/// Screens a band for `Q` queries at a time, while that many are left. Returns how many of them
-/// needed all the words.
+/// Runs the tile over every panel that has an allowed row, and keeps its sums. Returns for each
+/// query one bit for each panel in which an allowed row survived.
 #[inline(always)]
-fn tiles<L: ByteLanes, const Q: usize>(lanes: L, job: &mut Screening, band: &mut Band) -> usize {
-    let (count, words) = (job.queries.summaries.len(), job.queries.words);
-    let (blocks, panels) = (words.div_ceil(BLOCK_WORDS), band.panels);
-    let mut records: &[Block] = &job.queries.records.as_chunks().0[band.next_query * blocks..];
-    let mut needed_all = 0;
-    for summaries in job.queries.summaries[band.next_query..].as_chunks::<Q>().0 {
-        let mut queries = [records; Q];
-        for query in &mut queries {
-            (*query, records) = records.split_at(blocks);
+fn tiles<L: ByteLanes, const Q: usize>(
+    lanes: L,
+    job: &mut Screening,
+    tests: &[Test; TILE_QUERIES],
+) -> [u64; TILE_QUERIES] {
+    let count = job.allowed.len();
+    let terms = RowTerms::new(job.panels, job.depth - 1, count);
+    let mut rows_reached = [[0u16; MAX_PANELS]; Q];
+    let mut wanted = nonzero(job.allowed);
+    while wanted != 0 {
+        // The last panel is repeated if too few are left.
+        let mut band = [wanted.trailing_zeros() as usize; MAX_TILE_VECTORS];
+        for p in 0..tile_panels::<L>() {
+            band[p] = if wanted == 0 { band[0] } else { wanted.trailing_zeros() as usize };
+            wanted &= wanted.wrapping_sub(1);
         }
-        let first = band.next_query;
-        band.next_query += Q;
+        let ahead = match job.next {
+            Some(next) if wanted == 0 => (next, 0),
+            _ => (job.panels, (wanted.trailing_zeros() as usize).min(count - 1)),
+        };
+        prefetch_terms(lanes, ahead, job.depth - 1);
+        let dots = tile::<L, Q>(lanes, job, band, ahead);
+        for p in 0..tile_panels::<L>() {
+            for q in 0..Q {
+                let dots = &dots[q][p * panel_vectors::<L>()..][..panel_vectors::<L>()];
+                cast_slice_mut(&mut job.sums[q * count + band[p]..][..1]).copy_from_slice(dots);
+                rows_reached[q][band[p] % MAX_PANELS] =
+                    terms.reaching(lanes, band[p], &tests[q], dots) & job.allowed[band[p]];
+            }
+        }
+    }
+    let mut reached = [0; TILE_QUERIES];
+    for q in 0..Q {
+        reached[q] = nonzero(&rows_reached[q][..count.next_multiple_of(16)]);
+    }
+    reached
+}
 
-        if let Sink::Above { bars: floors, lead_first: true, .. } = &job.sink {
-            let lead = dots(lanes, queries, lead_words(words), true, band);
-            if !any_reaches::<L, Q, true>(lanes, &panels, summaries, &floors[first..][..Q], &lead) {
-                continue;
-            }
+/// The exact dot products of the first `job.depth` levels of `Q` queries and a band of panels. The
+/// same levels of the band at `ahead` are prefetched meanwhile.
+#[inline(always)]
+fn tile<L: ByteLanes, const Q: usize>(
+    lanes: L,
+    job: &Screening,
+    band: [usize; MAX_TILE_VECTORS],
+    (ahead, ahead_panel): (Panels, usize),
+) -> [[L::Words; MAX_TILE_VECTORS]; Q] {
+    let (shape, queries) = (job.panels.shape, &job.queries[..Q]);
+    let zeros = [[L::Words::zeroed(); MAX_TILE_VECTORS]; Q];
+    let (mut dots, mut sums) = (zeros, zeros);
+    let mut level = 0;
+    while level < job.depth {
+        let end = if L::SHORT_SUMS { job.depth.min(level + SHORT_SUM_LEVELS) } else { job.depth };
+        for q in 0..Q {
+            sums[q] = [lanes.splat_word(queries[q].levels[end - 1].run_start); _];
         }
-        needed_all += Q;
-        let dots = dots(lanes, queries, words, false, band);
-        match &mut job.sink {
-            Sink::All(all) => {
-                for p in 0..band_panels::<L>() {
-                    let all = &mut all[panels[p].number * count + first..][..Q];
-                    for q in 0..Q {
-                        all[q] = bounds(lanes, panels[p].rows, &summaries[q], &dots[q][p..]);
-                    }
-                }
+        while level < end {
+            let (width, codes) = (shape.width(level), &job.panels.lines[shape.codes(level)..]);
+            let mut lines = [codes; MAX_TILE_VECTORS];
+            for p in 0..tile_panels::<L>() {
+                lines[p] = &codes[band[p] * width..][..width];
             }
-            Sink::Above { bars: floors, report, .. } => {
-                let floors = &mut floors[first..][..Q];
-                if !any_reaches::<L, Q, false>(lanes, &panels, summaries, floors, &dots) {
-                    continue;
+            let mut query_words = [&queries[0].levels[level].words; Q];
+            for q in 1..Q {
+                query_words[q] = &queries[q].levels[level].words;
+            }
+            let mut next = address(ahead, ahead.shape.codes(level) + ahead_panel * width);
+            for k in 0..width {
+                for _ in 0..tile_panels::<L>() {
+                    lanes.prefetch(next);
+                    next = next.wrapping_add(1);
                 }
                 for q in 0..Q {
-                    for p in 0..band_panels::<L>() {
-                        let (Panel { number, allowed, rows, .. }, dots) =
-                            (panels[p], &dots[q][p..]);
-                        let reached =
-                            allowed & reaching(lanes, rows, &summaries[q], floors[q], dots);
-                        if reached != 0 {
-                            let bounds = bounds(lanes, rows, &summaries[q], dots);
-                            let found = Survivors {
-                                query: first + q,
-                                panel: number,
-                                rows: reached,
-                                bounds,
-                            };
-                            floors[q] = floor(report(&found), &summaries[q]);
-                        }
+                    let query = lanes.splat_word(query_words[q][k]);
+                    for v in 0..tile_vectors::<L>() {
+                        let line = words(&lines[v / panel_vectors::<L>()][k]);
+                        let rows = lanes.load_codes(&line[v % panel_vectors::<L>() * L::WIDTH..]);
+                        sums[q][v] = lanes.multiply_codes(rows, query, sums[q][v]);
                     }
                 }
             }
+            level += 1;
         }
-    }
-    needed_all
-}
-
-/// The exact dot products of the first `len` words of `Q` queries with those of each row.
-#[inline(always)]
-fn dots<L: ByteLanes, const Q: usize>(
-    lanes: L,
-    queries: [&[Block]; Q],
-    len: usize,
-    lead: bool,
-    band: &mut Band,
-) -> [Dots<L>; Q] {
-    let zeros = [[lanes.splat_word(0); TILE_VECTORS]; Q];
-    let (mut whole, mut sums) = (zeros, zeros);
-    let lines = [&band.panels[0].lines[..len], &band.panels[band_panels::<L>() - 1].lines[..len]];
-    for block in 0..queries[0].len().min(len.div_ceil(BLOCK_WORDS)) {
-        if L::SHORT_SUMS || block == 0 {
-            for q in 0..Q {
-                sums[q] = [lanes.splat_word(queries[q][block][BLOCK_WORDS + usize::from(lead)]);
-                    TILE_VECTORS];
+        for q in 0..Q {
+            for v in 0..tile_vectors::<L>() {
+                dots[q][v] = lanes.add_sums(dots[q][v], sums[q][v]);
             }
         }
-        let lines = [&lines[0][block * BLOCK_WORDS..], &lines[1][block * BLOCK_WORDS..]];
-        for k in 0..lines[0].len().min(lines[1].len()).min(BLOCK_WORDS) {
-            band.prefetch(lanes, band.stride);
-            for q in 0..Q {
-                let query = lanes.splat_word(queries[q][block][k]);
-                for v in 0..TILE_VECTORS {
-                    let (panel, row) = place::<L>(v);
-                    let rows = lanes.load_codes(&lines[panel][k].0[row..]);
-                    sums[q][v] = lanes.multiply_codes(rows, query, sums[q][v]);
+        if !L::SHORT_SUMS {
+            break;
+        }
+    }
+    dots
+}
+
+/// Adds `level`, which has `width` words, to the sums of the pending pairs, and drops those that no
+/// longer reach their threshold.
+#[inline(always)]
+fn add_level<L: ByteLanes>(
+    lanes: L,
+    job: &mut Screening,
+    tests: &[Test; TILE_QUERIES],
+    level: usize,
+    width: usize,
+    pending: &mut Pending,
+) {
+    let count = job.allowed.len();
+    let terms = RowTerms::new(job.panels, level, count);
+    let codes = &job.panels.lines[job.panels.shape.codes(level)..][..count * width];
+    let mut kept = 0;
+    // The verdicts gather in a register first. Moving each pair as it is judged would make the
+    // address of a store wait for a comparison, and hold up the loads of the next pair.
+    for first in (0..pending.len).step_by(64) {
+        let mut survived = 0u64;
+        for (bit, &pair) in pending.pairs[first..pending.len.min(first + 64)].iter().enumerate() {
+            let (q, panel) = (usize::from(pair) / MAX_PANELS, usize::from(pair) % MAX_PANELS);
+            let (query, lines) = (&job.queries[q].levels[level], &codes[panel * width..][..width]);
+            let dots: &mut [L::Words] = cast_slice_mut(&mut job.sums[q * count + panel..][..1]);
+            for v in 0..panel_vectors::<L>() {
+                let mut sums = lanes.splat_word(query.start);
+                for k in 0..width {
+                    let rows = lanes.load_codes(&words(&lines[k])[v * L::WIDTH..]);
+                    sums = lanes.multiply_codes(rows, lanes.splat_word(query.words[k]), sums);
                 }
+                dots[v] = lanes.add_sums(dots[v], sums);
             }
+            let rows = terms.reaching(lanes, panel, &tests[q], dots) & job.allowed[panel];
+            survived |= u64::from(rows != 0) << bit;
         }
-        if L::SHORT_SUMS {
-            for q in 0..Q {
-                for v in 0..TILE_VECTORS {
-                    whole[q][v] = lanes.add_sums(whole[q][v], sums[q][v]);
-                }
-            }
+        while survived != 0 {
+            pending.pairs[kept] = pending.pairs[first + survived.trailing_zeros() as usize];
+            kept += 1;
+            survived &= survived - 1;
         }
     }
-    if L::SHORT_SUMS { whole } else { sums }
+    pending.len = kept;
 }
 
-/// Whether any row's upper bound reaches any query's bar. If `LEAD`, the dot products are of the
-/// lead words only, and the rest count for the most that they could.
+/// Writes the bounds of the pairs that survived every level.
 #[inline(always)]
-fn any_reaches<L: ByteLanes, const Q: usize, const LEAD: bool>(
+fn report<L: ByteLanes>(
     lanes: L,
-    panels: &[Panel; TILE_VECTORS],
-    summaries: &[Summary; Q],
-    floors: &[f32],
-    dots: &[Dots<L>; Q],
-) -> bool {
-    let mut reached = 0;
-    for q in 0..Q {
-        let mut most = lanes.zero();
-        for v in 0..TILE_VECTORS {
-            let (panel, row) = place::<L>(v);
-            let rows = panels[panel].rows;
-            let mut high = rows.high(lanes, row, &summaries[q], dots[q][v]);
-            if LEAD {
-                high = lanes.mul_add(
-                    lanes.splat(summaries[q].rest),
-                    rows.field(lanes, Field::Rest, row),
-                    high,
-                );
+    job: &mut Screening,
+    tests: &[Test; TILE_QUERIES],
+    pending: &Pending,
+) {
+    let count = job.allowed.len();
+    let terms = RowTerms::new(job.panels, job.panels.shape.levels() - 1, count);
+    job.survivors.clear();
+    for &pair in &pending.pairs[..pending.len] {
+        let (q, panel) = (usize::from(pair) / MAX_PANELS, usize::from(pair) % MAX_PANELS);
+        let (query, dots) = (&job.queries[q], cast_slice(&job.sums[q * count + panel..][..1]));
+        let (mut upper, mut lower) = ([0.0; PANEL_ROWS], [0.0; PANEL_ROWS]);
+        for v in 0..panel_vectors::<L>() {
+            let estimate = terms.estimate(lanes, panel, v, query.step, dots[v]);
+            let estimate = lanes.add(estimate, lanes.splat(query.offset));
+            for (share, out) in [(1.0, &mut upper), (-job.caution, &mut lower)] {
+                let margin = lanes.splat(share * tests[q].margin);
+                let bound =
+                    lanes.mul_add(margin, floats(lanes, &terms.margins[panel], v), estimate);
+                lanes.store(lanes.mul(bound, lanes.splat(query.scale)), &mut out[v * L::WIDTH..]);
             }
-            most = if v == 0 { high } else { lanes.max(most, high) };
         }
-        reached |= lanes.at_least(most, lanes.splat(floors[q]));
+        let rows = terms.reaching(lanes, panel, &tests[q], dots) & job.allowed[panel];
+        job.survivors.push(Survivors { query: q as u16, panel: panel as u16, rows, upper, lower });
     }
-    reached != 0
 }
 
-/// One bit for each row of a panel whose upper bound reaches the query's bar.
-#[inline(always)]
-fn reaching<L: ByteLanes>(
-    lanes: L,
-    rows: Summaries,
-    query: &Summary,
-    floor: f32,
-    dots: &[L::Words],
-) -> u16 {
-    let mut reached = 0;
-    for v in 0..PANEL_ROWS / L::WIDTH {
-        let row = v * L::WIDTH;
-        reached |= lanes.at_least(rows.high(lanes, row, query, dots[v]), lanes.splat(floor)) << row;
-    }
-    reached as u16
-}
-
-/// The bar, less the terms of the upper bound that depend on the query alone.
-#[inline(always)]
-fn floor(bar: f32, query: &Summary) -> f32 {
-    bar - (query.offset + SLACK)
-}
-
-#[inline(always)]
-fn bounds<L: ByteLanes>(lanes: L, rows: Summaries, query: &Summary, dots: &[L::Words]) -> Bounds {
-    let (mut lower, mut upper) = ([0.0; PANEL_ROWS], [0.0; PANEL_ROWS]);
-    for v in 0..PANEL_ROWS / L::WIDTH {
-        let row = v * L::WIDTH;
-        let estimate =
-            lanes.add(rows.estimate(lanes, row, query, dots[v]), lanes.splat(query.offset));
-        let error = rows.add_error(lanes, row, query, lanes.splat(SLACK));
-        lanes.store(lanes.sub(estimate, error), &mut lower[row..]);
-        lanes.store(lanes.add(estimate, error), &mut upper[row..]);
-    }
-    Bounds { lower, upper }
-}
-
-/// A panel's summary lines. Each method works on one vector of its rows, from `row` on.
-#[derive(Clone, Copy)]
-struct Summaries<'a>(&'a [Line; SUMMARY_LINES]);
-
-impl Summaries<'_> {
+impl<'a> RowTerms<'a> {
     #[inline(always)]
-    fn field<L: ByteLanes>(self, lanes: L, field: Field, row: usize) -> L::Vector {
-        lanes.load::<f32>(bytemuck::cast_slice(&self.0[field as usize].0[row..]))
+    fn new(Panels { shape, lines }: Panels<'a>, level: usize, panels: usize) -> Self {
+        Self {
+            steps: &lines[shape.steps()..][..panels],
+            offsets: &lines[shape.offsets()..][..panels],
+            margins: &lines[shape.margins(level)..][..panels],
+        }
     }
 
-    /// offset(x) + step(q) × step(x) × dot
+    /// offset(x) + step(q) × step(x) × dot, for vector `v` of a panel.
     #[inline(always)]
     fn estimate<L: ByteLanes>(
         self,
         lanes: L,
-        row: usize,
-        query: &Summary,
-        dot: L::Words,
+        panel: usize,
+        v: usize,
+        step: f32,
+        dots: L::Words,
     ) -> L::Vector {
-        let scaled = lanes.mul(lanes.to_floats(dot), self.field(lanes, Field::Step, row));
-        lanes.mul_add(scaled, lanes.splat(query.step), self.field(lanes, Field::Offset, row))
+        let scaled = lanes.mul(lanes.to_floats(dots), floats(lanes, &self.steps[panel], v));
+        lanes.mul_add(scaled, lanes.splat(step), floats(lanes, &self.offsets[panel], v))
     }
 
-    /// sum + reach(q) × error(x) + error(q) × reach(x)
+    /// One bit for each row of a panel whose upper bound reaches the query's threshold.
     #[inline(always)]
-    fn add_error<L: ByteLanes>(
-        self,
-        lanes: L,
-        row: usize,
-        query: &Summary,
-        sum: L::Vector,
-    ) -> L::Vector {
-        let sum =
-            lanes.mul_add(lanes.splat(query.reach), self.field(lanes, Field::Error, row), sum);
-        lanes.mul_add(lanes.splat(query.error), self.field(lanes, Field::Reach, row), sum)
+    fn reaching<L: ByteLanes>(self, lanes: L, panel: usize, test: &Test, dots: &[L::Words]) -> u16 {
+        let mut reached = 0;
+        for v in 0..panel_vectors::<L>() {
+            let estimate = self.estimate(lanes, panel, v, test.step, dots[v]);
+            let margins = floats(lanes, &self.margins[panel], v);
+            let upper = lanes.mul_add(lanes.splat(test.margin), margins, estimate);
+            reached |=
+                lanes.at_least(upper, lanes.splat(test.adjusted_threshold)) << (v * L::WIDTH);
+        }
+        reached as u16
     }
+}
 
-    /// The terms of the upper bound that depend on the row.
-    #[inline(always)]
-    fn high<L: ByteLanes>(self, lanes: L, row: usize, query: &Summary, dot: L::Words) -> L::Vector {
-        self.add_error(lanes, row, query, self.estimate(lanes, row, query, dot))
+/// Vector `v` of a line of floats.
+#[inline(always)]
+fn floats<L: ByteLanes>(lanes: L, line: &Line, v: usize) -> L::Vector {
+    lanes.load::<f32>(cast_slice(&words(line)[v * L::WIDTH..]))
+}
+
+/// Starts to fetch the rows' terms for a band.
+#[inline(always)]
+fn prefetch_terms<L: ByteLanes>(lanes: L, (panels, first): (Panels, usize), level: usize) {
+    for part in [panels.shape.steps(), panels.shape.offsets(), panels.shape.margins(level)] {
+        for p in 0..tile_panels::<L>() {
+            lanes.prefetch(address(panels, part + first + p));
+        }
     }
+}
+
+/// The address of a line, which need not exist.
+#[inline(always)]
+fn address(panels: Panels, line: usize) -> *const Line {
+    panels.lines.as_ptr().wrapping_add(line)
+}
+
+/// One bit for each of at most 64 `masks` that is not zero.
+#[inline(always)]
+fn nonzero(masks: &[u16]) -> u64 {
+    let (chunks, rest) = masks.as_chunks::<16>();
+    let mut bits = 0;
+    for (number, &chunk) in chunks.iter().enumerate() {
+        let zeros = bytemuck::cast::<_, wide::i16x16>(chunk).simd_eq(wide::i16x16::ZERO);
+        bits |= u64::from(!zeros.to_bitmask() as u16) << (16 * number);
+    }
+    for (number, &mask) in rest.iter().enumerate() {
+        bits |= u64::from(mask != 0) << (16 * chunks.len() + number);
+    }
+    bits
 }

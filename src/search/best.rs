@@ -109,10 +109,16 @@ impl Best {
         }
     }
 
+    /// Whether the row at `index` could still be a hit with this `score`.
+    #[inline]
+    pub fn accepts(&self, index: usize, score: f32) -> bool {
+        score >= self.threshold && (score > self.threshold || index < self.ties_before)
+    }
+
     /// Each row may be offered once.
     #[inline]
     pub fn offer(&mut self, index: usize, score: f32) {
-        if score >= self.threshold && (score > self.threshold || index < self.ties_before) {
+        if self.accepts(index, score) {
             self.push(Hit { index, score });
         }
     }

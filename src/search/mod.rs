@@ -7,6 +7,7 @@
 
 pub(crate) mod any;
 pub(crate) mod best;
+#[allow(dead_code)] // Until saved indexes use the cache.
 mod dense;
 pub(crate) mod driver;
 mod duplicates;
@@ -26,7 +27,7 @@ pub(crate) mod sparse;
 pub use self::any::ids::Id;
 pub use self::any::{AnyIndex, AnyRow, AnyRows, RowKind};
 pub use self::best::{Hit, Pair};
-pub use self::dense::Index;
+pub use self::dense::{Index, search_batch};
 pub use self::duplicates::{Duplicate, Grouping};
 pub use self::hamming::hamming_search;
 pub use self::merge::merge;

@@ -2,18 +2,17 @@
 
 use core::arch::x86_64::*;
 
-use bytemuck::{cast, cast_slice_mut};
+use bytemuck::cast;
 use wide::f32x8;
 
 use crate::backend::avx2::Avx2;
 use crate::backend::portable::read;
 use crate::kernel::byte_lanes::ByteLanes;
-use crate::kernel::lanes::Lanes;
 
 screening_entry_points!(Avx2(()), "avx2,fma,f16c");
 
 /// `vpmaddubsw` sums pairs of products into 16 bits, and `vpaddw` lets those sums wrap: one
-/// instruction fewer than widening at each step. The encoder's limits make a block's final sums fit.
+/// instruction fewer than widening at each step. The encoder's limits make the final sums fit.
 impl ByteLanes for Avx2 {
     type Words = __m256i;
     const SHORT_SUMS: bool = true;
@@ -49,15 +48,16 @@ impl ByteLanes for Avx2 {
     }
 
     #[inline(always)]
-    fn store_low_bytes(self, vectors: [f32x8; 4], out: &mut [u32]) {
+    fn low_bytes(self, vectors: [f32x8; 4]) -> [u32; 8] {
         let [a, b, c, d]: [__m256i; 4] = cast(vectors);
-        let words = in_registers!({
-            let even = _mm256_blend_epi16::<0xaa>(a, _mm256_slli_epi32::<16>(c));
-            let odd = _mm256_blend_epi16::<0xaa>(b, _mm256_slli_epi32::<16>(d));
-            let even = _mm256_and_si256(even, _mm256_set1_epi16(0xff));
-            _mm256_or_si256(even, _mm256_slli_epi16::<8>(odd))
-        });
-        self.store(cast(words), cast_slice_mut(out));
+        cast(in_registers!({
+            let byte = _mm256_set1_epi32(0xff);
+            let ab = _mm256_packus_epi32(_mm256_and_si256(a, byte), _mm256_and_si256(b, byte));
+            let cd = _mm256_packus_epi32(_mm256_and_si256(c, byte), _mm256_and_si256(d, byte));
+            // Packing works within each half of a register, which leaves the words interleaved.
+            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+            _mm256_permutevar8x32_epi32(_mm256_packus_epi16(ab, cd), order)
+        }))
     }
 
     #[inline(always)]
@@ -66,8 +66,11 @@ impl ByteLanes for Avx2 {
     }
 
     #[inline(always)]
-    fn abs(self, vector: f32x8) -> f32x8 {
-        cast(in_registers!(_mm256_andnot_ps(_mm256_set1_ps(-0.0), cast(vector))))
+    fn code_sizes(self, vector: f32x8) -> f32x8 {
+        cast(in_registers!({
+            let magnitudes = _mm256_andnot_ps(_mm256_set1_ps(-0.0), cast(vector));
+            _mm256_add_ps(magnitudes, _mm256_permute_ps::<0xb1>(magnitudes))
+        }))
     }
 
     #[inline(always)]

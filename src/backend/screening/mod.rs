@@ -1,13 +1,14 @@
 //! The screening kernels of search, on each instruction set that multiplies bytes.
 
-use crate::kernel::encode::Summary;
-use crate::kernel::screen::Screening;
+use crate::kernel::encode::Encoding;
+use crate::kernel::screen::{Screening, TILE_QUERIES};
 
 table! {
     /// The kernels on 8-bit codes.
     ScreenKernels {
-        fn encode(unit: &[f32], centre: &[f32], half_square: f32, query: bool, record: &mut [u32]) -> Summary;
-        fn screen(job: &mut Screening) -> usize;
+        fn has_short_sums() -> bool;
+        fn encode(job: &mut Encoding) -> f32;
+        fn screen(job: &mut Screening) -> [usize; TILE_QUERIES];
     }
 }
 
@@ -18,8 +19,9 @@ macro_rules! screening_entry_points {
         pub(in crate::backend) static SCREEN_KERNELS: crate::backend::ScreenKernels = {
             use crate::kernel::{encode, screen};
             crate::backend::ScreenKernels {
-                encode: entry!($lanes, $features, encode::encode, (unit: &[f32], centre: &[f32], half_square: f32, query: bool, record: &mut [u32]) -> encode::Summary),
-                screen: entry!($lanes, $features, screen::screen, (job: &mut screen::Screening) -> usize),
+                has_short_sums: entry!($lanes, $features, encode::has_short_sums, () -> bool),
+                encode: entry!($lanes, $features, encode::encode, (job: &mut encode::Encoding) -> f32),
+                screen: entry!($lanes, $features, screen::screen, (job: &mut screen::Screening) -> [usize; screen::TILE_QUERIES]),
             }
         };
     };

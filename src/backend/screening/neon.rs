@@ -68,9 +68,8 @@ impl ByteLanes for Wide<Sdot> {
     }
 
     #[inline(always)]
-    fn store_low_bytes(self, vectors: [f32x8; 4], out: &mut [u32]) {
-        let [a, b, c, d] = vectors.map(|vector| vector.to_bits() & u32x8::splat(0xff));
-        out[..8].copy_from_slice((a | b << 8u32 | c << 16u32 | d << 24u32).as_array());
+    fn low_bytes(self, vectors: [f32x8; 4]) -> [u32; 8] {
+        cast(cast::<_, [u32; 32]>(vectors).map(|bits| bits as u8))
     }
 
     #[inline(always)]
@@ -79,7 +78,7 @@ impl ByteLanes for Wide<Sdot> {
     }
 
     #[inline(always)]
-    fn abs(self, vector: f32x8) -> f32x8 {
+    fn code_sizes(self, vector: f32x8) -> f32x8 {
         vector.abs()
     }
 

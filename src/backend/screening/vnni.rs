@@ -2,12 +2,11 @@
 
 use core::arch::x86_64::*;
 
-use bytemuck::{cast, cast_slice_mut};
+use bytemuck::cast;
 
 use crate::backend::avx512::Avx512;
 use crate::backend::portable::read;
 use crate::kernel::byte_lanes::ByteLanes;
-use crate::kernel::lanes::Lanes;
 
 screening_entry_points!(Avx512::<true>(()), "avx512f,avx512bw,avx512vl,avx512vnni");
 
@@ -46,15 +45,8 @@ impl ByteLanes for Avx512<true> {
     }
 
     #[inline(always)]
-    fn store_low_bytes(self, vectors: [__m512; 4], out: &mut [u32]) {
-        const BYTE_0: u64 = 0x1111_1111_1111_1111;
-        let [a, b, c, d]: [__m512i; 4] = cast(vectors);
-        let words = in_registers!({
-            let words = _mm512_mask_mov_epi8(a, BYTE_0 << 1, _mm512_slli_epi32::<8>(b));
-            let words = _mm512_mask_mov_epi8(words, BYTE_0 << 2, _mm512_slli_epi32::<16>(c));
-            _mm512_mask_mov_epi8(words, BYTE_0 << 3, _mm512_slli_epi32::<24>(d))
-        });
-        self.store(cast(words), cast_slice_mut(out));
+    fn low_bytes(self, [a, b, ..]: [__m512; 4]) -> [u32; 8] {
+        cast(in_registers!([_mm512_cvtepi32_epi8(cast(a)), _mm512_cvtepi32_epi8(cast(b))]))
     }
 
     #[inline(always)]
@@ -63,7 +55,7 @@ impl ByteLanes for Avx512<true> {
     }
 
     #[inline(always)]
-    fn abs(self, vector: __m512) -> __m512 {
+    fn code_sizes(self, vector: __m512) -> __m512 {
         in_registers!(_mm512_abs_ps(vector))
     }
 

@@ -1,23 +1,20 @@
-//! The dense index: building it and changing it. Its queries are in [`query`](super::query).
+//! The dense index: making one, and reading its rows. [`change`](super::change) and
+//! [`query`](super::query) have its other methods.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::codes::{self, Centre};
-use super::segment::{Entry, Layout, Segment};
-use crate::backend::ScreenKernels;
-use crate::exec::runs;
+use super::screening::Basis;
+use super::segment::{Layout, Segment};
+use super::storage::{External, Numbers, Owner, StoredRows};
+use super::upkeep::Rotation;
 use crate::{Backend, Context, Element, Error, Metric, Rows};
 
-/// Fewer rows than this are compared directly sooner than a query could be encoded.
-const WORTH_CODES: usize = 16;
-
-/// Rows prepared for exact search: the hits are those of a loop over [`cosine`](crate::cosine) and
-/// a sort, bit for bit.
+/// Rows prepared for exact search: the hits are those of a loop over [`cosine`](crate::cosine), or
+/// another [`Metric`]'s pair function, and a sort, bit for bit.
 ///
-/// The index adds about a byte for each value, and has nothing to tune. A row keeps its position
-/// for life, and a removed row's position is never given out again.
+/// The index adds a little over a byte for each value, and has nothing to tune. A row keeps its
+/// position for life, and a removed row's position is never given out again.
 ///
 /// A clone is a snapshot that costs almost nothing: the two share their memory, and a change to
 /// either copies only the few hundred rows around it, and the list of such segments.
@@ -42,8 +39,9 @@ pub struct Index<'a, T = f32> {
     pub(super) layout: Layout<'a, T>,
     /// In order of position, and none without a live row.
     pub(super) segments: Arc<Vec<Segment<T>>>,
-    len: usize,
-    next_position: usize,
+    pub(super) rotation: Rotation,
+    pub(super) len: usize,
+    pub(super) next_position: usize,
 }
 
 impl<T: Element> Index<'static, T> {
@@ -53,33 +51,6 @@ impl<T: Element> Index<'static, T> {
     /// If `dim` is 0.
     pub fn empty(dim: usize) -> Result<Self, Error> {
         Self::new(Rows::new(&[], dim)?)
-    }
-
-    /// An index of the rows in `values`, at `positions`, which ascend and are below `next_position`.
-    #[expect(clippy::type_complexity)]
-    pub(crate) fn from_parts(
-        values: Arc<dyn AsRef<[T]> + Send + Sync>,
-        dim: usize,
-        positions: &[usize],
-        next_position: usize,
-        metric: Metric,
-        _cache: Option<(&str, Arc<dyn AsRef<[u8]> + Send + Sync>)>,
-        context: Context,
-    ) -> Result<Self, Error> {
-        let rows = Rows::new((*values).as_ref(), dim)?;
-        let mut index = Self::with_context(Rows::new(&[], dim)?, metric, context)?;
-        let (layout, tracker) = (&index.layout, context.tracker(rows.len()));
-        let centre = index.centre_for(rows.len(), |row| rows.row(row), 0);
-        let workers = context.workers_for_pairs(6 * rows.len(), dim);
-        let segments = workers.map(runs(rows.len(), layout.capacity()), |run| {
-            tracker.advance(run.len())?;
-            let entry =
-                |row| Entry { position: positions[row], values: rows.row(row), borrowed: false };
-            Segment::build(layout, &Vec::from_iter(run.map(entry)), centre.clone())
-        })?;
-        index.append(segments);
-        index.next_position = next_position;
-        Ok(index)
     }
 
     /// An index of a copy of `rows`.
@@ -96,6 +67,59 @@ impl<T: Element> Index<'static, T> {
         let mut index = Self::empty(rows.dim())?;
         index.extend(rows)?;
         Ok(index)
+    }
+
+    /// An index that takes over `values`, such as a `Vec`, an `Arc<[T]>` or a memory map, and uses
+    /// them as rows of `dim` values without a copy. They must be the same whenever they are asked for.
+    ///
+    /// # Errors
+    /// As [`Rows::new`] and [`Index::with_context`].
+    ///
+    /// ```
+    /// use cosimd::{Context, Index, Metric};
+    ///
+    /// let index = Index::from_owner(vec![3.0, 4.0, 1.0, 0.0], 2, Metric::Dot, Context::new())?;
+    /// assert_eq!(index.search(&[2.0, 0.0], 1)?[0].score, 6.0);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn from_owner(
+        values: impl AsRef<[T]> + Send + Sync + 'static,
+        dim: usize,
+        metric: Metric,
+        context: Context,
+    ) -> Result<Self, Error> {
+        let count = Rows::new(values.as_ref(), dim)?.len();
+        let external = External::Owned { owner: Owner::new(Arc::new(values)), dim };
+        Self::over(external, metric, context)?.with_external_rows(count, &|row| row, context)
+    }
+
+    /// The index whose rows are in `values`, at these ascending `positions`, all below
+    /// `next_position`. If it can use the `cache` that a saved index had, it reads none of the rows.
+    #[expect(clippy::type_complexity)]
+    pub(crate) fn from_parts(
+        values: Arc<dyn AsRef<[T]> + Send + Sync>,
+        dim: usize,
+        positions: &[usize],
+        next_position: usize,
+        metric: Metric,
+        cache: Option<(&str, Arc<dyn AsRef<[u8]> + Send + Sync>)>,
+        context: Context,
+    ) -> Result<Self, Error> {
+        let (owner, len) = (Owner::new(values), positions.len());
+        let count = Rows::new(owner.values(), dim)?.len();
+        if count != len {
+            return Err(Error::RowCountMismatch { left: count, right: len });
+        }
+        let index = Self::over(External::Owned { owner, dim }, metric, context)?;
+        let cached =
+            cache.and_then(|(tag, bytes)| index.read_cache(tag, &Owner::new(bytes), positions));
+        let index = match cached {
+            Some((segments, rotation)) => {
+                Self { segments: segments.into(), rotation, len, ..index }
+            }
+            None => index.with_external_rows(len, &|row| positions[row], context)?,
+        };
+        Ok(Self { next_position, ..index })
     }
 }
 
@@ -126,19 +150,63 @@ impl<'a, T: Element> Index<'a, T> {
     /// [`Index::new`] for `metric`, built in `context`. Later changes and searches use its back end.
     ///
     /// # Errors
-    /// As [`Index::new`], or if the metric is not the cosine, or the build is cancelled.
+    /// As [`Index::new`], or if the metric is [`Metric::Hamming`], or the build is cancelled.
+    ///
+    /// ```
+    /// use cosimd::{Context, Hit, Index, Metric, Rows};
+    ///
+    /// let rows = Rows::new(&[10u8, 10, 3, 4], 2)?;
+    /// let index = Index::with_context(rows, Metric::SquaredEuclidean, Context::new())?;
+    /// assert_eq!(index.metric(), Metric::SquaredEuclidean);
+    /// assert_eq!(index.search(&[0.0, 0.0], 1)?, [Hit { index: 1, score: 25.0 }]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
     pub fn with_context(
         rows: Rows<'a, T>,
         metric: Metric,
         context: Context,
     ) -> Result<Self, Error> {
-        if metric != Metric::Cosine {
+        Self::for_queries(rows, metric, usize::MAX, context)
+    }
+
+    /// An index that prepares only as much as this many `queries` can repay.
+    pub(super) fn for_queries(
+        rows: Rows<'a, T>,
+        metric: Metric,
+        queries: usize,
+        context: Context,
+    ) -> Result<Self, Error> {
+        let mut index = Self::over(External::Borrowed(rows), metric, context)?;
+        index.layout.queries = queries;
+        index.with_external_rows(rows.len(), &|row| row, context)
+    }
+
+    /// An empty index that can refer to `external` rows.
+    fn over(external: External<'a, T>, metric: Metric, context: Context) -> Result<Self, Error> {
+        if metric == Metric::Hamming {
             return Err(Error::UnsupportedMetric { metric, with: "an index" });
         }
-        let layout = Layout { borrowed: rows, backend: context.backend };
-        let mut index = Self { layout, segments: Arc::default(), len: 0, next_position: 0 };
-        index.append(index.build(rows, 0, true, context)?);
-        Ok(index)
+        let layout = Layout { external, backend: context.backend, metric, queries: usize::MAX };
+        let (segments, rotation) = Default::default();
+        Ok(Self { layout, segments, rotation, len: 0, next_position: 0 })
+    }
+
+    /// Fills an empty index with its `count` external rows, each at its `position`.
+    fn with_external_rows(
+        mut self,
+        count: usize,
+        position: &(dyn Fn(usize) -> usize + Sync),
+        context: Context,
+    ) -> Result<Self, Error> {
+        let (row, tracker) = (|row| self.layout.external.row(row), context.tracker(count));
+        let rotation = self.rotation_after(count, count, &row, context, &tracker)?;
+        let store = |rows: std::ops::Range<usize>| {
+            Ok(StoredRows::external(Numbers::from_iter(rows.clone().map(position)), rows))
+        };
+        let segments = self.build(&rotation, 0..count, &row, &store, context, &tracker)?;
+        (self.segments, self.rotation) = (segments.into(), rotation);
+        (self.len, self.next_position) = (count, count);
+        Ok(self)
     }
 
     /// The number of rows, without removed ones.
@@ -156,6 +224,11 @@ impl<'a, T: Element> Index<'a, T> {
         self.layout.dim()
     }
 
+    /// What rows are ranked by.
+    pub fn metric(&self) -> Metric {
+        self.layout.metric
+    }
+
     /// The position that the next row added will have. All rows lie below it.
     pub fn next_position(&self) -> usize {
         self.next_position
@@ -164,158 +237,51 @@ impl<'a, T: Element> Index<'a, T> {
     /// The row at `position`, if there is one.
     pub fn get(&self, position: usize) -> Option<&[T]> {
         let (number, slot) = self.find(position).ok()?;
-        Some(self.segments[number].entry(&self.layout, slot).values)
-    }
-
-    /// What rows are ranked by.
-    pub fn metric(&self) -> Metric {
-        Metric::Cosine
+        Some(self.row(number, slot))
     }
 
     /// Each row with its position, in order of position.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &[T])> {
-        let entries = self.entries(0..self.segments.len());
-        entries.into_iter().map(|entry| (entry.position, entry.values))
-    }
-
-    /// The bytes that the index holds, apart from borrowed rows. Clones share most of them.
-    pub fn memory(&self) -> usize {
-        self.segments.iter().map(Segment::memory).sum()
-    }
-
-    /// Adds a copy of `row`, and returns its position.
-    ///
-    /// # Errors
-    /// If the row has the wrong length, or holds NaN or infinity.
-    pub fn add(&mut self, row: &[T]) -> Result<usize, Error> {
-        self.check_row(self.next_position, row)?;
-        self.add_checked(row)
-    }
-
-    fn add_checked(&mut self, row: &[T]) -> Result<usize, Error> {
-        let position = self.next_position;
-        let entry = Entry { position, values: row, borrowed: false };
-        let layout = self.layout;
-        match Arc::make_mut(&mut self.segments).last_mut() {
-            Some(last) if last.slots() < layout.capacity() => last.push(&layout, entry)?,
-            last => {
-                let centre = last.and_then(|last| last.codes()).map(|codes| codes.centre.clone());
-                Arc::make_mut(&mut self.segments).push(Segment::build(&layout, &[entry], centre)?);
-            }
-        }
-        self.len += 1;
-        self.next_position += 1;
-
-        let last = self.segments.len() - 1;
-        let segment = &self.segments[last];
-        if segment.slots() == layout.capacity()
-            || segment.live.len() == WORTH_CODES && segment.codes().is_none()
-        {
-            self.follow_drift(last);
-        }
-        Ok(position)
-    }
-
-    /// Adds a copy of each of `rows`, and returns their positions.
-    ///
-    /// # Errors
-    /// If the dimensions differ, or a row holds NaN or infinity; the error counts rows within
-    /// `rows`. Then none is added.
     ///
     /// ```
-    /// let mut index = cosimd::Index::empty(2)?;
-    /// assert_eq!(index.extend(cosimd::Rows::new(&[3.0, 4.0, 4.0, 3.0], 2)?)?, 0..2);
+    /// let mut index = cosimd::Index::new(cosimd::Rows::new(&[3.0, 4.0, 1.0, 0.0], 2)?)?;
+    /// index.remove(0)?;
+    /// assert_eq!(Vec::from_iter(index.iter()), [(1, &[1.0, 0.0][..])]);
     /// # Ok::<(), cosimd::Error>(())
     /// ```
-    pub fn extend(&mut self, rows: Rows<T>) -> Result<Range<usize>, Error> {
-        self.extend_with(rows, Context::new())
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &[T])> {
+        self.segments.iter().flat_map(move |segment| {
+            let (rows, external) = (segment.rows(), &self.layout.external);
+            segment
+                .live
+                .iter()
+                .map(move |slot| (rows.positions.get(slot), rows.row(external, slot)))
+        })
     }
 
-    /// [`extend`](Self::extend) in `context`.
-    ///
-    /// # Errors
-    /// As `extend`, or if it is cancelled.
-    pub fn extend_with(&mut self, rows: Rows<T>, context: Context) -> Result<Range<usize>, Error> {
-        Error::check_dimensions(self.dim(), rows.dim())?;
-        let (layout, start) = (self.layout, self.next_position);
-        // The last segment is filled up first, so that small batches do not make small segments.
-        let room = self.segments.last().map_or(0, |last| layout.capacity() - last.slots());
-        let topping = rows.slice(0..room.min(rows.len()));
-        if let Some(row) = topping.iter().position(|row| layout.backend.norm(row).is_nan()) {
-            return Err(Error::NonFiniteRow { row });
-        }
-        let rest = self.build(
-            rows.slice(topping.len()..rows.len()),
-            start + topping.len(),
-            false,
-            context,
-        );
-        let rest = rest.map_err(|error| match error {
-            Error::NonFiniteRow { row } => Error::NonFiniteRow { row: row - start },
-            error => error,
-        })?;
-        if !topping.is_empty()
-            && let Some(last) = Arc::make_mut(&mut self.segments).last_mut()
-        {
-            last.reserve(&layout, topping.len())?;
-        }
-        topping.iter().try_for_each(|row| self.add_checked(row).map(drop))?;
-        self.append(rest);
-        Ok(start..self.next_position)
+    /// The bytes that the index holds, apart from rows that it has not copied and a file that it
+    /// maps. Clones share most of them.
+    pub fn memory(&self) -> usize {
+        let segments: usize = self.segments.iter().map(Segment::memory).sum();
+        segments + self.bases().iter().map(|basis| basis.memory()).sum::<usize>()
     }
 
-    /// Gives the row at `position` a copy of `row` as its values.
-    ///
-    /// # Errors
-    /// If there is no such row, or the new one has the wrong length or holds NaN or infinity.
-    pub fn replace(&mut self, position: usize, row: &[T]) -> Result<(), Error> {
-        let (number, slot) = self.find(position)?;
-        self.check_row(position, row)?;
-        Arc::make_mut(&mut self.segments)[number].replace(&self.layout, slot, row)?;
-        if self.segments[number].may_have_drifted() {
-            self.follow_drift(number);
-        }
-        Ok(())
+    /// Each basis that the index uses, once, in order of address.
+    pub(super) fn bases(&self) -> Vec<&Arc<Basis>> {
+        let of_segments = self.segments.iter().filter_map(Segment::basis);
+        let mut bases = Vec::from_iter(of_segments.chain(&self.rotation.basis));
+        bases.sort_unstable_by_key(|basis| Arc::as_ptr(basis));
+        bases.dedup_by_key(|basis| Arc::as_ptr(basis));
+        bases
     }
 
-    /// Removes the row at `position`. Its memory is freed along with that of its neighbours.
-    ///
-    /// # Errors
-    /// If there is no such row.
-    pub fn remove(&mut self, position: usize) -> Result<(), Error> {
-        let (number, slot) = self.find(position)?;
-        let segments = Arc::make_mut(&mut self.segments);
-        segments[number].live.set(slot, false);
-        self.len -= 1;
-
-        let live = segments[number].live.len();
-        if live == 0 {
-            segments.remove(number);
-        } else if 4 * live <= 3 * segments[number].slots() {
-            // A neighbour joins in if both fit in one segment.
-            let fits = |other: usize| {
-                segments
-                    .get(other)
-                    .is_some_and(|other| live + other.live.len() <= self.layout.capacity())
-            };
-            let run = match number.checked_sub(1) {
-                Some(before) if fits(before) => before..number + 1,
-                _ => number..number + 1 + usize::from(fits(number + 1)),
-            };
-            self.rebuild(run.clone(), self.fit_centre(run));
-        }
-        Ok(())
-    }
-
-    /// The kernels with which `backend` can screen this index. Only those that made the codes are
-    /// sure not to overflow on them.
-    pub(super) fn screen_kernels(&self, backend: Backend) -> Option<&'static ScreenKernels> {
-        let makers = codes::kernels(self.layout.backend, self.dim())?;
-        backend.screen_kernels().filter(|&kernels| std::ptr::eq(kernels, makers))
+    /// The row in a `slot` of segment `number`.
+    #[inline]
+    pub(super) fn row(&self, number: usize, slot: usize) -> &[T] {
+        self.segments[number].rows().row(&self.layout.external, slot)
     }
 
     /// The segment and slot of a row.
-    fn find(&self, position: usize) -> Result<(usize, usize), Error> {
+    pub(super) fn find(&self, position: usize) -> Result<(usize, usize), Error> {
         let number = self.segment_from(position);
         let slot = self.segments.get(number).and_then(|segment| segment.find(position));
         Ok((number, slot.ok_or(Error::NoSuchRow { row: position })?))
@@ -323,93 +289,7 @@ impl<'a, T: Element> Index<'a, T> {
 
     /// The first segment that does not end before `position`.
     pub(super) fn segment_from(&self, position: usize) -> usize {
-        self.segments.partition_point(|segment| *segment.span().end() < position)
-    }
-
-    fn check_row(&self, position: usize, row: &[T]) -> Result<(), Error> {
-        if row.len() != self.dim() {
-            return Err(Error::RowLength { row: position, len: row.len(), expected: self.dim() });
-        }
-        if self.layout.backend.norm(row).is_nan() {
-            return Err(Error::NonFiniteRow { row: position });
-        }
-        Ok(())
-    }
-
-    /// Segments of `rows`, about one centre, with positions from `first` on.
-    fn build(
-        &self,
-        rows: Rows<T>,
-        first: usize,
-        borrowed: bool,
-        context: Context,
-    ) -> Result<Vec<Segment<T>>, Error> {
-        let layout = &self.layout;
-        let centre = self.centre_for(rows.len(), |row| rows.row(row), self.segments.len());
-        let workers =
-            context.or_backend(layout.backend).workers_for_pairs(6 * rows.len(), rows.dim());
-        let tracker = context.tracker(rows.len());
-        workers.map(runs(rows.len(), layout.capacity()), |run| {
-            tracker.advance(run.len())?;
-            let entry = |row| Entry { position: first + row, values: rows.row(row), borrowed };
-            Segment::build(layout, &Vec::from_iter(run.map(entry)), centre.clone())
-        })
-    }
-
-    fn append(&mut self, segments: Vec<Segment<T>>) {
-        let rows: usize = segments.iter().map(Segment::slots).sum();
-        Arc::make_mut(&mut self.segments).extend(segments);
-        self.len += rows;
-        self.next_position += rows;
-    }
-
-    /// A centre for rows that will be segment `number`, if they should have codes.
-    fn centre_for<'r>(
-        &self,
-        count: usize,
-        row: impl Fn(usize) -> &'r [T],
-        number: usize,
-    ) -> Option<Arc<Centre>> {
-        codes::kernels(self.layout.backend, self.dim())?;
-        // The centre of the segment before it, and its own.
-        let near = self.segments.iter().take(number + 1).skip(number.saturating_sub(1));
-        let known = Vec::from_iter(near.filter_map(Segment::codes).map(|codes| &codes.centre));
-        if count < WORTH_CODES {
-            return known.last().copied().cloned();
-        }
-        Some(Centre::fit(self.layout.backend, count, row, &known))
-    }
-
-    fn fit_centre(&self, run: Range<usize>) -> Option<Arc<Centre>> {
-        let entries = self.entries(run.clone());
-        self.centre_for(entries.len(), |place| entries[place].values, run.start)
-    }
-
-    /// Encodes a segment again if its rows have moved away from its centre.
-    fn follow_drift(&mut self, number: usize) {
-        let (run, current) = (
-            number..number + 1,
-            self.segments[number].codes().map(|codes| Arc::as_ptr(&codes.centre)),
-        );
-        let centre = self.fit_centre(run.clone());
-        if centre.as_ref().map(Arc::as_ptr) != current {
-            self.rebuild(run, centre);
-        }
-    }
-
-    /// Makes one segment of the live rows in `run`. This only saves time and space, so if there is
-    /// no memory for it, the segments stay as they are.
-    fn rebuild(&mut self, run: Range<usize>, centre: Option<Arc<Centre>>) {
-        if let Ok(segment) = Segment::build(&self.layout, &self.entries(run.clone()), centre) {
-            Arc::make_mut(&mut self.segments).splice(run, [segment]);
-        }
-    }
-
-    fn entries(&self, run: Range<usize>) -> Vec<Entry<'_, T>> {
-        let segments = self.segments[run].iter();
-        segments
-            .flat_map(|segment| segment.live.iter().map(|slot| segment.entry(&self.layout, slot)))
-            .collect()
+        self.segments.partition_point(|segment| *segment.rows().span().end() < position)
     }
 }
 
@@ -418,6 +298,7 @@ impl<T: Element> fmt::Debug for Index<'_, T> {
         f.debug_struct("Index")
             .field("len", &self.len)
             .field("dim", &self.dim())
+            .field("metric", &self.metric())
             .finish_non_exhaustive()
     }
 }

@@ -1,18 +1,20 @@
-//! Exact search over dense rows.
+//! The dense index.
 //!
-//! An [`Index`] is a list of [`segment`]s, whose [`codes`] let a [`pass`] put only a few rows on each
-//! query's [`shortlist`]. A hit's score always comes from the pair kernel.
+//! An [`Index`] is a list of [`segment`]s. Each has its rows in [`storage`], and 8-bit codes for
+//! [`screening`] them. A [`scan`] takes a block of queries through the segments, and a hit's score
+//! always comes from the metric's pair function. `docs/architecture.md` has a diagram.
 
-mod block;
-#[cfg(test)]
-mod bound_tests;
-mod codes;
-mod guess;
+mod cache;
+mod change;
 mod index;
-mod pass;
+mod neighbors;
 mod query;
+mod scan;
+mod screening;
 mod segment;
-mod shortlist;
-mod slots;
+mod storage;
+mod tuning;
+mod upkeep;
 
 pub use self::index::Index;
+pub use self::query::search_batch;

@@ -1,13 +1,14 @@
-//! Sets of the places in a segment.
+//! Sets of the slots of a segment.
 
-use crate::kernel::screen::PANEL_ROWS;
+use crate::kernel::codes::PANEL_ROWS;
+use crate::kernel::screen::MAX_PANELS;
 
 /// The most rows that a segment can have.
-pub const MAX_SLOTS: usize = 1024;
+pub const MAX_SLOTS: usize = MAX_PANELS * PANEL_ROWS;
 
 /// A set of slots, as one mask for each panel.
 #[derive(Clone, Copy)]
-pub struct Slots([u16; MAX_SLOTS / PANEL_ROWS]);
+pub struct Slots([u16; MAX_PANELS]);
 
 impl Slots {
     pub const NONE: Self = Self([0; _]);

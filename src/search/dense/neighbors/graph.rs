@@ -1,0 +1,205 @@
+//! The shortlists of all rows of a self-join, which any thread may add to.
+//!
+//! Rows are numbered from 0 in order of position.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::exec::{Tracker, Workers};
+use crate::kernel::codes::PANEL_ROWS;
+use crate::kernel::screen::Survivors;
+use crate::search::dense::Index;
+use crate::search::dense::scan::{Candidate, Guessing, Location, Scorer, Shortlist, held};
+use crate::search::dense::screening::Collector;
+use crate::search::dense::storage::bits;
+use crate::search::dense::tuning::CLUSTER_ROWS;
+use crate::{Backend, Element, Error, Hit, Search, memory};
+
+pub struct Graph<'a, T> {
+    pub index: &'a Index<'a, T>,
+    backend: Backend,
+    k: usize,
+    nodes: Vec<Node>,
+    /// None once a row is abandoned, because the codes cannot tell its candidates apart.
+    lists: Vec<Mutex<Option<Shortlist>>>,
+}
+
+/// What is read about a row without a lock.
+struct Node {
+    location: Location,
+    cluster: u32,
+    /// The bits of its shortlist's threshold, or of infinity if it is abandoned.
+    threshold: AtomicU32,
+}
+
+/// Which pairs of two blocks count, and for whom.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pairing {
+    /// Pairs within one cluster, for the query.
+    InCluster,
+    /// Pairs across clusters, for the query.
+    OneWay,
+    /// Pairs across clusters, for both rows.
+    BothWays,
+}
+
+impl<'a, T: Element> Graph<'a, T> {
+    pub fn new(index: &'a Index<T>, positions: &[usize], search: &Search) -> Result<Self, Error> {
+        let mut nodes = memory::with_capacity(positions.len())?;
+        let mut lists = memory::with_capacity(positions.len())?;
+        for &position in positions {
+            let (segment, slot) = index.find(position)?;
+            let location = Location { segment: segment as u32, slot: slot as u16 };
+            nodes.push(Node { location, cluster: 0, threshold: search.threshold.to_bits().into() });
+            lists.push(
+                Some(Shortlist::new(search, positions.len(), Guessing::FromEstimates)).into(),
+            );
+        }
+        Ok(Self { index, backend: search.context.backend, k: search.k, nodes, lists })
+    }
+
+    /// Takes each run of `CLUSTER_ROWS` rows in `order` as a cluster.
+    pub fn set_clusters(&mut self, order: &[u32]) {
+        for (at, &row) in order.iter().enumerate() {
+            self.nodes[row as usize].cluster = (at / CLUSTER_ROWS) as u32;
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn row(&self, row: usize) -> &'a [T] {
+        let Location { segment, slot } = self.nodes[row].location;
+        self.index.row(segment as usize, slot.into())
+    }
+
+    #[inline]
+    pub fn threshold(&self, row: u32) -> f32 {
+        f32::from_bits(self.nodes[row as usize].threshold.load(Relaxed))
+    }
+
+    /// The number of abandoned rows.
+    pub fn abandoned(&self) -> usize {
+        (0..self.len()).filter(|&row| self.lock(row).is_none()).count()
+    }
+
+    pub fn abandon_all(&self) {
+        (0..self.len()).for_each(|row| *self.lock(row) = None);
+    }
+
+    /// The collector for the rows `queries` against the rows `columns`.
+    pub fn collector<'c>(
+        &'c self,
+        queries: &'c [u32],
+        columns: &'c [u32],
+        pairing: Pairing,
+    ) -> GraphCollector<'c, T> {
+        let mut lowest = f32::INFINITY;
+        if pairing == Pairing::BothWays {
+            lowest = columns.iter().fold(lowest, |lowest, &row| lowest.min(self.threshold(row)));
+        }
+        GraphCollector { graph: self, queries, columns, pairing, lowest, groups: Vec::new() }
+    }
+
+    /// The hits of each row, unless it has to be searched for again.
+    pub fn finish(
+        &self,
+        workers: Workers,
+        tracker: &Tracker,
+    ) -> Result<Vec<Option<Vec<Hit>>>, Error> {
+        let mut found = memory::filled(self.len(), None)?;
+        let scorer = Scorer { index: self.index, backend: self.backend };
+        workers.for_each(found.chunks_mut(256).zip((0..).step_by(256)), |(found, first)| {
+            let mut query = vec![0.0; self.index.dim()];
+            for (out, row) in found.iter_mut().zip(first..) {
+                let Some(mut list) = self.lock(row).take() else { continue };
+                self.backend.kernels().widen(self.row(row), false, &mut query);
+                list.rescore(|candidates, best| scorer.rescore(&query, candidates, best));
+                let (hits, guess) = list.finish()?;
+                *out = held(guess, &hits, self.k).then_some(hits);
+            }
+            tracker.check()
+        })?;
+        Ok(found)
+    }
+
+    /// Lets `add` add to the shortlist of `row`, and publishes its new threshold.
+    #[inline]
+    fn update(&self, row: u32, add: impl FnOnce(&mut Shortlist)) {
+        let mut entry = self.lock(row as usize);
+        let Some(list) = entry.as_mut() else { return };
+        add(list);
+        if list.prune() {
+            *entry = None;
+        }
+        let threshold = entry.as_ref().map_or(f32::INFINITY, Shortlist::threshold);
+        self.nodes[row as usize].threshold.store(threshold.to_bits(), Relaxed);
+    }
+
+    fn lock(&self, row: usize) -> MutexGuard<'_, Option<Shortlist>> {
+        self.lists[row].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct GraphCollector<'c, T> {
+    graph: &'c Graph<'c, T>,
+    queries: &'c [u32],
+    columns: &'c [u32],
+    pairing: Pairing,
+    /// The lowest threshold among the columns that take candidates.
+    lowest: f32,
+    groups: Vec<wide::f32x16>,
+}
+
+impl<T: Element> GraphCollector<'_, T> {
+    /// Lists the queries whose pairs someone still wants.
+    pub fn open_queries(&self, open: &mut Vec<usize>) {
+        open.clear();
+        open.extend((0..self.queries.len()).filter(|&query| self.threshold(query) < f32::INFINITY));
+    }
+}
+
+impl<T: Element> Collector for GraphCollector<'_, T> {
+    #[inline]
+    fn threshold(&self, query: usize) -> f32 {
+        self.graph.threshold(self.queries[query]).min(self.lowest)
+    }
+
+    fn collect(&mut self, query: usize, survivors: &mut [Survivors]) {
+        let (graph, columns, row) = (self.graph, self.columns, self.queries[query]);
+        let (own, node) =
+            (&graph.nodes[row as usize], |column| &graph.nodes[columns[column] as usize]);
+        if self.pairing == Pairing::InCluster {
+            // The row is in its own block, and in the same column there.
+            let is_own_panel =
+                |panel: &&mut Survivors| usize::from(panel.panel) == query / PANEL_ROWS;
+            if columns.get(query) == Some(&row)
+                && let Some(panel) = survivors.iter_mut().find(is_own_panel)
+            {
+                panel.rows &= !(1 << (query % PANEL_ROWS));
+            }
+        } else {
+            for panel in survivors.iter_mut() {
+                for bit in bits(panel.rows) {
+                    let column = usize::from(panel.panel) * PANEL_ROWS + bit;
+                    let (lower, upper) = (panel.lower[bit], panel.upper[bit]);
+                    if node(column).cluster == own.cluster {
+                        panel.rows &= !(1 << bit);
+                    } else if self.pairing == Pairing::BothWays
+                        && upper >= graph.threshold(columns[column])
+                    {
+                        let candidate = Candidate { lower, upper, location: own.location };
+                        graph.update(columns[column], |list| list.push(candidate));
+                    }
+                }
+            }
+        }
+        graph.update(row, |list| {
+            list.warm_up(survivors, &mut self.groups);
+            for panel in survivors.iter() {
+                list.add_candidates(panel, |column| node(column).location);
+            }
+        });
+    }
+}

@@ -1,0 +1,172 @@
+//! Takes a block of queries through the segments of an index.
+//!
+//! Each thread makes a [`pass`], in which one of the [`stages`] bounds the scores of a segment's
+//! rows. Rows that might be hits go on each query's [`shortlist`], and the best of those are scored.
+
+mod block;
+mod guess;
+mod pass;
+mod shortlist;
+mod shortlists;
+mod stages;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use self::block::Block;
+pub use self::block::Scorer;
+pub use self::guess::{Guessing, held};
+use self::pass::Pass;
+pub use self::shortlist::{Candidate, Location, Shortlist};
+use super::tuning::{BLOCK_QUERIES, LONG_SCAN};
+use super::{Index, neighbors};
+use crate::each::pair_cost;
+use crate::exec::{Tracker, runs};
+use crate::search::driver::{Job, Scan};
+use crate::search::join::Join;
+use crate::search::merge::merge_parts;
+use crate::{Backend, Element, Error, Hit, Metric, Rows, Search, memory};
+
+/// An index, with queries or, for a self-join, without.
+pub struct DenseScan<'a, T> {
+    pub(super) index: &'a Index<'a, T>,
+    pub(super) queries: Option<Rows<'a>>,
+}
+
+/// The work that a scan did, by which tests see that its shortcuts are taken.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Work {
+    /// Calls of the pair function.
+    pub scored: usize,
+    /// Levels of codes that tiles covered, summed over all pairs of a query and a panel.
+    pub levels_read: usize,
+    /// Queries that were searched again after a wrong guess.
+    pub retried: usize,
+}
+
+impl<T: Element> Scan for DenseScan<'_, T> {
+    fn metric(&self) -> Metric {
+        self.index.metric()
+    }
+
+    fn queries(&self) -> usize {
+        self.queries.map_or(0, |queries| queries.len())
+    }
+
+    fn rows(&self) -> usize {
+        self.index.len()
+    }
+
+    fn backend(&self) -> Backend {
+        self.index.layout.backend
+    }
+
+    fn cost(&self, search: &Search) -> usize {
+        let (index, rows) = (self.index, search.most_allowed(self.rows()));
+        let (dim, pair) = (index.dim(), pair_cost(index.dim()));
+        let values_per_nanosecond = match stages::encoder_for(index, search.context.backend) {
+            Some(_) if index.rotation.basis.is_some() => 512,
+            Some(_) => 256,
+            None => 32,
+        };
+        let is_join = search.k == usize::MAX && stages::has_threshold(self.metric(), search);
+        let scored = if is_join { 0 } else { search.k.min(rows) };
+        rows.saturating_mul(dim + 32) / values_per_nanosecond + 8 * pair + scored * (100 + 2 * pair)
+    }
+
+    fn block_sizes(&self, search: &Search) -> (usize, usize) {
+        // The records of a block stay in the L2 cache, and its shortlists within a few megabytes.
+        let listed = if search.k < self.rows() { search.k } else { 0 };
+        let most = if self.index.segments.len() > 2 { BLOCK_QUERIES } else { 40 };
+        (20, most.min(524_288 / self.index.dim()).min(131_072 / listed.max(1)))
+    }
+
+    fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
+        self.scan_counting(job, &mut Work::default())
+    }
+}
+
+impl<T: Element> Join for DenseScan<'_, T> {
+    fn positions(&self) -> impl Iterator<Item = usize> {
+        self.index.iter().map(|(position, _)| position)
+    }
+
+    fn next_position(&self) -> usize {
+        self.index.next_position()
+    }
+
+    fn symmetric_neighbors(
+        &self,
+        rows: &[usize],
+        search: &Search,
+        tracker: &Tracker,
+    ) -> Option<Result<Vec<Vec<Hit>>, Error>> {
+        let encoder = stages::encoder_for(self.index, search.context.backend)?;
+        neighbors::suits(rows.len(), search)
+            .then(|| neighbors::find(self, encoder, rows, search, tracker))
+    }
+}
+
+impl<T: Element> DenseScan<'_, T> {
+    fn scan_counting(&self, job: Job, work: &mut Work) -> Result<Vec<Vec<Hit>>, Error> {
+        let dim = self.index.dim();
+        let mut widened;
+        let queries = if let Some(queries) = self.queries {
+            job.queries.iter().map(|&query| queries.row(query)).collect()
+        } else {
+            widened = memory::zeros(job.queries.len(), dim)?;
+            for (&row, out) in job.queries.iter().zip(widened.chunks_exact_mut(dim)) {
+                let row = self.index.get(row).ok_or(Error::NoSuchRow { row })?;
+                job.context.backend.kernels().widen(row, false, out);
+            }
+            widened.chunks_exact(dim).collect()
+        };
+        let block = Block::new(self.index, job, queries)?;
+        if job.search.k == 0 {
+            return Ok(vec![Vec::new(); job.queries.len()]);
+        }
+        self.scan_block(&block, Guessing::boldest(&block), work)
+    }
+
+    fn scan_block(
+        &self,
+        block: &Block<T>,
+        guessing: Guessing,
+        work: &mut Work,
+    ) -> Result<Vec<Vec<Hit>>, Error> {
+        let (job, order) = (block.job, block.segments());
+        // A batch of under four queries is memory-bound.
+        let cost = self.cost(job.search).saturating_mul(job.queries.len().max(4));
+        let workers = job.context.workers(cost).at_most(order.len());
+        let visit = |pass: &mut Pass<T>, mut run: Range<usize>| {
+            run.try_for_each(|at| pass.visit(order[at], order.get(at + 1).copied()))?;
+            if cost > LONG_SCAN { (job.poll)() } else { Ok(()) }
+        };
+        let start = || Ok(Pass::new(block, guessing, order.len()));
+        let tasks = runs(order.len(), workers.chunk_len(order.len()).min(8));
+        let passes = workers.fold(tasks, start, visit, Pass::finish)?;
+
+        let (mut parts, mut guesses) = (Vec::new(), Vec::new());
+        for pass in passes {
+            work.scored += pass.work.scored;
+            work.levels_read += pass.work.levels_read;
+            parts.push(pass.hits);
+            guesses.push(pass.guesses);
+        }
+        let mut found = merge_parts(parts, job.search.k)?;
+        let was_wrong = |&query: &usize| {
+            !guesses.iter().all(|guesses| held(guesses[query], &found[query], job.search.k))
+        };
+        let again = Vec::from_iter((0..found.len()).filter(was_wrong));
+        if !again.is_empty() {
+            work.retried += again.len();
+            let numbers = &Vec::from_iter(again.iter().map(|&query| job.queries[query]));
+            let queries = again.iter().map(|&query| block.queries[query]).collect();
+            let block = Block::new(self.index, Job { queries: numbers, ..job }, queries)?;
+            let redone = self.scan_block(&block, guessing.safer(), work)?;
+            again.into_iter().zip(redone).for_each(|(query, hits)| found[query] = hits);
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,39 @@
+//! Scores every allowed row.
+
+use super::{Stage, Visit};
+use crate::batch::in_batches;
+use crate::search::dense::scan::shortlists::Shortlists;
+use crate::{Element, Error};
+
+pub struct ExactStage;
+
+impl<'a, T: Element> Stage<'a, T> for ExactStage {
+    fn suits(&self, _: &Visit<T>) -> bool {
+        true
+    }
+
+    fn run(&mut self, visit: &Visit<T>, shortlists: &mut Shortlists<T>) -> Result<(), Error> {
+        let (block, stored) = (shortlists.block, visit.segment.rows());
+        let external = &block.index.layout.external;
+        let rows = visit
+            .allowed
+            .iter()
+            .map(|slot| (stored.positions.get(slot), stored.row(external, slot)));
+        // A batch of rows stays in the cache while every query passes.
+        in_batches::<T, 64>(rows, |positions, rows, scores| {
+            for &query in visit.queries {
+                let first = positions.partition_point(|&row| row < block.first_position(query));
+                if shortlists.is_open(query, positions[0]) {
+                    block.scorer().score(block.queries[query], &rows[first..], scores);
+                    shortlists.lists[query].best.offer_all(&positions[first..], scores);
+                    shortlists.scored += rows.len() - first;
+                }
+            }
+        });
+        Ok(())
+    }
+
+    fn worth(&self, visit: &Visit<T>) -> usize {
+        visit.rows * visit.queries.len()
+    }
+}
