@@ -79,13 +79,15 @@ fn both_groupings_equal_a_loop_over_the_pair_function() {
 }
 
 #[test]
-fn a_hundred_thousand_copies_of_two_rows_take_few_steps() {
-    let rows = [[1, 2, 3, 0].repeat(DIM / 4), [0, 0, 1, 9].repeat(DIM / 4)];
-    let data = Data::new(rows.concat().repeat(50_000));
-    for (&case, grouping) in CASES[..2].iter().zip(GROUPINGS) {
-        let found = data.index(case).duplicates(Search::all().min_score(0.9), grouping).unwrap();
-        let expected = (2..100_000).map(|row| Duplicate { row, original: row % 2, score: 1.0 });
-        assert!(found.into_iter().eq(expected), "{case:?}");
+fn a_hundred_thousand_copies_are_found_without_their_five_billion_pairs() {
+    let data = Data::new([1, 2, 3, 0].repeat(100_000 * DIM / 4));
+    for &case in &CASES[..2] {
+        for grouping in GROUPINGS {
+            let found =
+                data.index(case).duplicates(Search::all().min_score(0.9), grouping).unwrap();
+            let expected = (1..100_000).map(|row| Duplicate { row, original: 0, score: 1.0 });
+            assert!(found.into_iter().eq(expected), "{case:?}, {grouping:?}");
+        }
     }
 }
 
