@@ -122,6 +122,11 @@ impl Workers<'_> {
         step: impl Fn(&mut S, I::Item) -> Result<(), Error> + Sync,
         finish: impl Fn(S) -> Result<R, Error> + Sync,
     ) -> Result<Vec<R>, Error> {
+        if self.count == 1 {
+            let mut state = start()?;
+            { tasks }.try_for_each(|task| step(&mut state, task))?;
+            return Ok(vec![finish(state)?]);
+        }
         let queue = Mutex::new(Some(tasks.enumerate().fuse()));
         let next_task = || lock(&queue).as_mut()?.next();
         // The states of helpers that are between turns.

@@ -172,7 +172,8 @@ impl Pass<'_> {
         // A threshold that rows have set has about k of them near it. A threshold need have none.
         let near =
             if self.best.threshold() > self.window.scope.search.threshold { self.k } else { 1 };
-        terms::cut(terms, self.cutoff(), 3.0 * near as f32 * self.score_cost as f32)
+        let share = self.window.slots().len() as f32 / self.window.rows.len() as f32;
+        terms::cut(terms, self.cutoff(), 3.0 * share * near as f32 * self.score_cost as f32)
     }
 
     /// Raises the threshold, so that more can be skipped, with the `k` rows that lead on the rarest terms.
