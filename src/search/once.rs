@@ -1,5 +1,6 @@
 //! Search without an index.
 
+use super::any::Tagged;
 use super::best::Best;
 use super::driver::orient;
 use super::merge::merge_lists;
@@ -40,12 +41,20 @@ pub fn search<'s, T: Element>(
         return Err(Error::NonFiniteQuery { query: 0 });
     }
 
+    let floats = f32::untag_row(T::tag_row(query)).ok();
     let score_rows = |rows: &[&[T]], scores: &mut [f32]| {
-        let each = scores.iter_mut().zip(rows);
-        match metric {
-            Metric::Cosine => backend.kernels().cosines(query, rows, scores),
-            Metric::Dot => each.for_each(|(score, row)| *score = backend.dot(query, row)),
-            _ => each.for_each(|(score, row)| *score = -backend.squared_euclidean(query, row)),
+        let (kernels, each) = (backend.kernels(), scores.iter_mut().zip(rows));
+        match (metric, floats) {
+            (Metric::Cosine, _) => kernels.cosines(query, rows, scores),
+            (Metric::Dot, Some(query)) => kernels.dots(query, rows, scores),
+            (Metric::Dot, None) => each.for_each(|(score, row)| *score = backend.dot(query, row)),
+            (_, Some(query)) => kernels.squared_distances(query, rows, scores),
+            (_, None) => {
+                each.for_each(|(score, row)| *score = backend.squared_euclidean(query, row))
+            }
+        }
+        if metric.is_distance() {
+            scores.iter_mut().for_each(|score| *score = metric.orient(*score));
         }
     };
     let workers = search.context.workers_for_pairs(rows.count(), query.len());

@@ -10,9 +10,9 @@ pub const DIM: usize = 12;
 pub const CASES: [(RowKind, Metric); 6] = [
     (RowKind::F32, Metric::Cosine),
     (RowKind::Sparse, Metric::Cosine),
-    (RowKind::F16, Metric::Cosine),
+    (RowKind::F16, Metric::Dot),
     (RowKind::Bf16, Metric::Cosine),
-    (RowKind::I8, Metric::Cosine),
+    (RowKind::I8, Metric::SquaredEuclidean),
     (RowKind::U8, Metric::Cosine),
 ];
 
