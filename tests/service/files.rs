@@ -4,7 +4,9 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use cosimd::{AnyIndex, Backend, Context, Error, Id, Metric, Progress, RowKind};
+use cosimd::{
+    AnyIndex, Backend, Context, Error, Grouping, Id, Index, Metric, Progress, RowKind, Rows, Search,
+};
 use rand::RngExt;
 use safetensors::SafeTensors;
 
@@ -55,7 +57,7 @@ fn a_loaded_index_equals_the_saved_one_on_every_backend() {
                 let loaded = AnyIndex::load_with(&path, backend.into()).unwrap();
                 assert!(loaded.iter().eq(index.iter()));
                 // A back end without FMA has other bits, so each is compared with itself.
-                let search = cosimd::Search::top(7).backend(backend);
+                let search = Search::top(7).backend(backend);
                 let hits =
                     |index: &AnyIndex| index.search_batch(data.queries(kind).slice(0..30), search);
                 assert_eq!(hits(&loaded), hits(&index), "{kind} on {backend}");
@@ -81,8 +83,30 @@ fn a_mapped_index_can_be_changed_and_saved_over_its_own_file() {
 }
 
 #[test]
+fn a_mapped_index_holds_little_memory_and_survives_damaged_rows() {
+    let values = Data::random(2000 * 32, 19).floats;
+    let rows = Rows::new(&values, 32 * DIM).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("index");
+    Index::new(rows).unwrap().save(&path).unwrap();
+    assert!(mapped(&path).memory() < size_of_val(&values[..]) / 20);
+
+    let mut bytes = fs::read(&path).unwrap();
+    let data_start = 8 + SafeTensors::read_metadata(&bytes).unwrap().0;
+    bytes[data_start..][..40 * size_of_val(rows.row(0))].fill(0xff);
+    // Without its cache, an index reads the rows and refuses them.
+    if let Ok(mut index) = AnyIndex::from_mapped(bytes, Context::new()) {
+        assert_eq!(index.search(rows.row(50), 1).unwrap()[0].index, 50);
+        let close = Search::all().min_score(0.9);
+        assert!(index.neighbors(1).is_err() || index.neighbors(1).unwrap()[50].len() == 1);
+        assert!(index.duplicates(close, Grouping::Components).unwrap_or_default().is_empty());
+        (30..1000).for_each(|row| index.remove(row).unwrap());
+    }
+}
+
+#[test]
 fn files_of_version_1_keep_loading() {
-    let data = Data::new((0..20 * DIM).map(|i| (i * i % 23 % 9).saturating_sub(3) as u8).collect());
+    let data = Data::new((0..50 * DIM).map(|i| (i * i % 23 % 9).saturating_sub(3) as u8).collect());
     for (case, (kind, _)) in CASES.into_iter().enumerate() {
         let path =
             format!("{}/tests/service/version-1/{kind}.safetensors", env!("CARGO_MANIFEST_DIR"));

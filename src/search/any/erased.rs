@@ -122,7 +122,7 @@ impl<T: Element> Erased for Index<'_, T> {
 
     #[cfg(feature = "files")]
     fn cache(&self) -> Result<Option<Cache<'_>>, Error> {
-        Ok(None)
+        self.cache()
     }
 }
 
