@@ -3,27 +3,48 @@
 //!
 //! `cargo bench -- 'cosine/.*/768'` runs a part, and `--features half` adds the half types.
 
+#[path = "naive/mod.rs"]
+mod formula;
+
 use std::any::type_name;
 use std::hint::black_box;
 use std::time::Duration;
 
-use cosimd::{Backend, Element, Index, Rows};
+use cosimd::{Backend, Element, Error, Index, Rows, Search};
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 /// The loops that one would write first.
 mod naive {
-    pub fn dot<T: Copy + Into<f32>>(a: &[T], b: &[T]) -> f32 {
-        a.iter().zip(b).map(|(&a, &b)| a.into() * b.into()).sum()
+    pub use crate::formula::cosine;
+
+    pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+        a.iter().zip(b).map(|(a, b)| a * b).sum()
     }
 
-    pub fn norm<T: Copy + Into<f32>>(a: &[T]) -> f32 {
+    pub fn norm(a: &[f32]) -> f32 {
         dot(a, a).sqrt()
     }
 
-    pub fn cosine<T: Copy + Into<f32>>(a: &[T], b: &[T]) -> f32 {
-        dot(a, b) / (norm(a) * norm(b))
+    pub fn cosine_f64(a: &[f64], b: &[f64]) -> f32 {
+        let add =
+            |[ab, aa, bb]: [f64; 3], (a, b): (&f64, &f64)| [ab + a * b, aa + a * a, bb + b * b];
+        let [ab, aa, bb] = a.iter().zip(b).fold([0.0; 3], add);
+        (ab / (aa * bb).sqrt()) as f32
+    }
+
+    pub fn hamming(a: &[u8], b: &[u8]) -> f32 {
+        a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()).sum::<u32>() as f32
+    }
+
+    pub fn jaccard(a: &[u8], b: &[u8]) -> f32 {
+        hamming(a, b) / a.iter().zip(b).map(|(a, b)| (a | b).count_ones()).sum::<u32>() as f32
+    }
+
+    pub fn maxsim(query: cosimd::Rows, document: cosimd::Rows) -> f32 {
+        let best = |vector| document.iter().map(|row| cosine(vector, row)).fold(-1.0, f32::max);
+        query.iter().map(best).sum()
     }
 
     pub fn squared_euclidean(a: &[f32], b: &[f32]) -> f32 {
@@ -87,7 +108,7 @@ impl Job<'_> {
     }
 }
 
-fn pair<T: Element>(
+fn pair<T>(
     criterion: &mut Criterion,
     name: &str,
     dims: &[usize],
@@ -127,6 +148,126 @@ fn compact_pairs(criterion: &mut Criterion) {
     cosine(criterion, half::f16::from_f32);
     #[cfg(feature = "half")]
     cosine(criterion, half::bf16::from_f32);
+}
+
+fn double_pairs(criterion: &mut Criterion) {
+    let cosine = |backend: Backend, a: &[f64], b: &[f64]| backend.cosine_f64(a, b) as f32;
+    pair(criterion, "cosine_f64", &[128, 768], f64::from, naive::cosine_f64, cosine);
+    let naive = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() as f32;
+    let dot = |backend: Backend, a: &[f64], b: &[f64]| backend.dot_f64(a, b) as f32;
+    pair(criterion, "dot_f64", &[128, 768], f64::from, naive, dot);
+}
+
+fn byte(value: f32) -> u8 {
+    (value.abs() * 256.0) as u8
+}
+
+fn bit_pairs(criterion: &mut Criterion) {
+    let hamming = |backend: Backend, a: &[u8], b: &[u8]| backend.hamming(a, b) as f32;
+    pair(criterion, "hamming", &[32, 96, 512], byte, naive::hamming, hamming);
+    let jaccard = |backend: Backend, a: &[u8], b: &[u8]| backend.jaccard(a, b) as f32;
+    pair(criterion, "jaccard", &[32, 96, 512], byte, naive::jaccard, jaccard);
+}
+
+/// One vector against 256 rows, which stay in the L2 cache.
+fn one_against_many<T: Copy + Sync, S: Copy + Default>(
+    criterion: &mut Criterion,
+    (name, dim): (&str, usize),
+    (convert, to_f32): (fn(f32) -> T, fn(S) -> f32),
+    naive: fn(&[T], &[T]) -> f32,
+    kernel: fn(Backend, &[T], Rows<T>, &mut [S]) -> Result<(), Error>,
+) {
+    const ROWS: usize = 256;
+    let values = Vec::from_iter(random((ROWS + 1) * dim).into_iter().map(convert));
+    let (query, rows) = (&values[..dim], Rows::new(&values[dim..], dim).unwrap());
+    Job { criterion, name, size: dim.to_string(), products: ROWS * dim }.compare(
+        || std::array::from_fn::<_, ROWS, _>(|row| naive(black_box(query), rows.row(row))),
+        |backend| {
+            move || {
+                let mut out = [S::default(); ROWS];
+                kernel(backend, black_box(query), rows, &mut out).unwrap();
+                out.map(to_f32)
+            }
+        },
+    );
+}
+
+fn rerankings(criterion: &mut Criterion) {
+    for dim in [128, 384, 768] {
+        one_against_many(
+            criterion,
+            ("cosines", dim),
+            (|x| x, |x| x),
+            naive::cosine::<f32>,
+            |on, q, rows, out| on.cosines_into(q, rows, out),
+        );
+    }
+    one_against_many(
+        criterion,
+        ("cosines_f64", 384),
+        (f64::from, |x| x as f32),
+        naive::cosine_f64,
+        |on, q, rows, out| on.cosines_f64_into(q, rows, out),
+    );
+    one_against_many(
+        criterion,
+        ("hammings", 96),
+        (byte, |x| x as f32),
+        naive::hamming,
+        |on, q, rows, out| on.hammings_into(q, rows, out),
+    );
+    one_against_many(
+        criterion,
+        ("jaccards", 96),
+        (byte, |x| x as f32),
+        naive::jaccard,
+        |on, q, rows, out| on.jaccards_into(q, rows, out),
+    );
+}
+
+fn maxsim(criterion: &mut Criterion) {
+    const DOCUMENTS: usize = 20;
+    let (count, len, dim) = (32, 100, 128);
+    let (query, tokens) = (random(count * dim), random(DOCUMENTS * len * dim));
+    let query = Rows::new(&query, dim).unwrap();
+    let documents =
+        &Vec::from_iter(tokens.chunks(len * dim).map(|rows| Rows::new(rows, dim).unwrap()));
+    let size = format!("{count}x{DOCUMENTS}x{len}");
+    Job { criterion, name: "maxsim", size, products: count * tokens.len() }.compare(
+        || std::array::from_fn(|document| naive::maxsim(query, documents[document])),
+        |backend| {
+            move || {
+                let mut scores = [0.0; DOCUMENTS];
+                backend.maxsim_into(query, documents, &mut scores).unwrap();
+                scores
+            }
+        },
+    );
+}
+
+fn hamming_searches(criterion: &mut Criterion) {
+    let (len, dim, k) = (20_000, 96, 10);
+    for count in [1, 16] {
+        let values = Vec::from_iter(random((count + len) * dim).into_iter().map(byte));
+        let all = Rows::new(&values, dim).unwrap();
+        let (queries, rows) = (all.slice(0..count), all.slice(count..count + len));
+        let nearest = |query| {
+            let mut distances = Vec::from_iter(rows.iter().map(|row| naive::hamming(query, row)));
+            distances.select_nth_unstable_by(k, f32::total_cmp).0.sort_by(f32::total_cmp);
+            distances[..k].to_vec()
+        };
+        let (size, products) = (format!("{count}x{len}"), count * len * dim);
+        Job { criterion, name: "hamming_search", size, products }.compare(
+            || Vec::from_iter(queries.iter().flat_map(nearest)),
+            |backend| {
+                move || {
+                    let hits =
+                        cosimd::hamming_search(queries, rows, Search::top(k).backend(backend));
+                    hits.unwrap().iter().flatten().map(|hit| hit.score).collect()
+                }
+            },
+        );
+    }
 }
 
 const DIM: usize = 384;
@@ -183,6 +324,7 @@ criterion_group! {
         .sample_size(10)
         .warm_up_time(Duration::from_millis(200))
         .measurement_time(Duration::from_secs(1));
-    targets = pairs, compact_pairs, matrices, searches
+    targets = pairs, compact_pairs, double_pairs, bit_pairs, rerankings, matrices, maxsim, searches,
+        hamming_searches
 }
 criterion_main!(benches);

@@ -1,5 +1,8 @@
 //! Why cosine is used, and how fast it is here: `cargo run --release --example quickstart`.
 
+#[path = "../benches/naive/mod.rs"]
+mod naive;
+
 use std::time::Instant;
 
 use cosimd::{Backend, Error, Index, Rows};
@@ -42,7 +45,7 @@ fn compare_many() -> Result<(), Error> {
     let (matrix, alone) = (matrix?, alone?);
     assert!(matrix == alone);
     let (naive, sample_seconds) = timed(|| {
-        Vec::from_iter(a.iter().take(sample).flat_map(|a| b.iter().map(|b| naive_cosine(a, b))))
+        Vec::from_iter(a.iter().take(sample).flat_map(|a| b.iter().map(|b| naive::cosine(a, b))))
     });
     assert!(naive.iter().zip(matrix.as_slice()).all(|(naive, ours)| (naive - ours).abs() < 1e-5));
 
@@ -61,11 +64,6 @@ fn compare_many() -> Result<(), Error> {
     println!("The ten nearest rows of each, index included, take {:.0} ms.", seconds * 1e3);
     println!("The nearest to row 0 is {:?}.", hits?[0][0]);
     Ok(())
-}
-
-fn naive_cosine(a: &[f32], b: &[f32]) -> f32 {
-    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
-    dot(a, b) / (dot(a, a).sqrt() * dot(b, b).sqrt())
 }
 
 fn timed<R>(work: impl FnOnce() -> R) -> (R, f64) {

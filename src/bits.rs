@@ -46,7 +46,7 @@ on_context! {
     /// ```
     pub fn hammings_into(self, query: &[u8], rows: impl Candidates<u8>, out: &mut [u64]) -> Result<(), Error> {
         let kernels = self.backend.bit_kernels();
-        self.one_against_many(query, rows, out, |rows, out| kernels.hammings(query, rows, out))
+        self.one_against_many(query, rows, out, |query, rows, out| kernels.hammings(query, rows, out))
     }
 
     /// Writes the [`jaccard`] distance from `query` to each of `rows` to `out`.
@@ -62,7 +62,7 @@ on_context! {
     /// ```
     pub fn jaccards_into(self, query: &[u8], rows: impl Candidates<u8>, out: &mut [f64]) -> Result<(), Error> {
         let kernels = self.backend.bit_kernels();
-        self.one_against_many(query, rows, out, |rows, out| kernels.jaccards(query, rows, out))
+        self.one_against_many(query, rows, out, |query, rows, out| kernels.jaccards(query, rows, out))
     }
 }
 

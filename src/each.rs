@@ -1,6 +1,8 @@
 //! One result for each row, with the bits of its pair function. On one thread, nothing here
 //! allocates.
 
+use bytemuck::{Pod, cast_slice_mut};
+
 use crate::exec::Workers;
 use crate::rows::Source;
 use crate::{Backend, Candidates, Context, Element, Error, Rows};
@@ -19,7 +21,7 @@ on_context! {
     /// ```
     pub fn cosines_into<T>(self, query: &[T], rows: impl Candidates<T>, out: &mut [f32]) -> Result<(), Error> {
         let kernels = self.backend.kernels();
-        self.one_against_many(query, rows, out, |rows, out| kernels.cosines(query, rows, out))
+        self.one_against_many(query, rows, out, |query, rows, out| kernels.cosines(query, rows, out))
     }
 
     /// Writes the [`cosine`](crate::cosine) of row `i` of `a` with row `i` of `b` to `out[i]`.
@@ -81,20 +83,35 @@ pub fn pair_cost(dim: usize) -> usize {
     5 + dim / 12
 }
 
-/// Fills `out` by calling `kernel` on the rows from `first` on, many at a time, so that it can
-/// prefetch them.
-pub fn score_rows<T, S>(
+/// Fills `out` by calling `kernel` on `query` and the rows from `first` on, many at a time, so that
+/// it can prefetch them.
+pub fn score_rows<T: Pod, S>(
+    query: &[T],
     rows: &impl Source<T>,
     first: usize,
     out: &mut [S],
-    kernel: impl Fn(&[&[T]], &mut [S]),
+    kernel: impl Fn(&[T], &[&[T]], &mut [S]),
 ) {
     const BATCH: usize = 128;
+    /// A load across two cache lines costs as much as two, so this many rows repay a copy of the query.
+    const WORTH_ALIGNING: usize = 32;
+    #[repr(align(64))]
+    struct Aligned([u64; 1024]);
+
+    let (mut aligned, mut query) = (None, query);
+    if out.len() >= WORTH_ALIGNING
+        && !query.as_ptr().addr().is_multiple_of(64)
+        && size_of_val(query) <= size_of::<Aligned>()
+    {
+        let copy = &mut cast_slice_mut(&mut aligned.insert(Aligned([0; _])).0)[..query.len()];
+        copy.copy_from_slice(query);
+        query = copy;
+    }
     let mut batch = [&[][..]; BATCH];
     for (out, first) in out.chunks_mut(BATCH).zip((first..).step_by(BATCH)) {
         let batch = &mut batch[..out.len()];
         batch.iter_mut().zip(first..).for_each(|(row, index)| *row = rows.at(index));
-        kernel(batch, out);
+        kernel(query, batch, out);
     }
 }
 
@@ -105,18 +122,18 @@ impl<'a> Context<'a> {
     }
 
     /// Checks the shapes, and has `kernel` score `rows` against `query` on the threads that pay.
-    pub(crate) fn one_against_many<T, S: Send>(
+    pub(crate) fn one_against_many<T: Pod + Sync, S: Send>(
         self,
         query: &[T],
         rows: impl Source<T>,
         out: &mut [S],
-        kernel: impl Fn(&[&[T]], &mut [S]) + Sync,
+        kernel: impl Fn(&[T], &[&[T]], &mut [S]) + Sync,
     ) -> Result<(), Error> {
         rows.check(query.len())?;
         Error::check_buffer(out, rows.count(), 1)?;
         // The time goes into reading the rows, so it is that of `f32` rows of their size.
         let workers = self.workers_for_pairs(out.len(), size_of_val(query) / size_of::<f32>());
-        workers.split(out, 1, |first, out| score_rows(&rows, first, out, &kernel))
+        workers.split(out, 1, |first, out| score_rows(query, &rows, first, out, &kernel))
     }
 
     fn fill<T: Element>(

@@ -20,6 +20,7 @@
 //! | compare `f64` vectors, or packed bits | [`cosine_f64`] and its siblings; [`hamming`], [`jaccard`], [`hamming_search`] |
 //! | compare one with many | [`cosines_into`], or [`search`] for the best few |
 //! | compare many with many | [`cosine_matrix`], [`self_cosine_matrix`], over [`Rows`] |
+//! | score documents of many vectors | [`maxsim_into`] |
 //! | find the nearest rows, or near-duplicates | [`Index`], with the options of [`Search`] |
 //! | keep an index with ids, or in a file | [`AnyIndex`] |
 //! | weigh and search counts | [`sparse`] |
@@ -132,8 +133,8 @@ pub use element::{Element, Float};
 pub use error::Error;
 pub use exec::{Context, Progress};
 pub use matrix::{
-    cosine_matrix, cosine_matrix_into, dot_matrix, dot_matrix_into, self_cosine_matrix,
-    self_cosine_matrix_into,
+    CosineBands, cosine_matrix, cosine_matrix_into, dot_matrix, dot_matrix_into, maxsim_into,
+    self_cosine_matrix, self_cosine_matrix_into,
 };
 pub use narrow::narrow;
 pub use pair::*;

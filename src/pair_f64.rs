@@ -111,7 +111,7 @@ on_context! {
     /// ```
     pub fn cosines_f64_into(self, query: &[f64], rows: impl Candidates<f64>, out: &mut [f64]) -> Result<(), Error> {
         let kernels = self.backend.float_kernels();
-        self.one_against_many(query, rows, out, |rows, out| kernels.cosines_f64(query, rows, out))
+        self.one_against_many(query, rows, out, |query, rows, out| kernels.cosines_f64(query, rows, out))
     }
 }
 

@@ -160,6 +160,11 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
+    fn greater(self, a: f32x8, b: f32x8) -> f32x8 {
+        cast(in_registers!(_mm256_max_ps(cast(a), cast(b))))
+    }
+
+    #[inline(always)]
     fn clamp(self, vector: f32x8) -> f32x8 {
         // Given a NaN, these instructions return their second operand.
         cast(in_registers!(_mm256_max_ps(

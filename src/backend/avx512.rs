@@ -17,7 +17,6 @@ pub struct Avx512<const VNNI: bool>(pub(super) ());
 
 entry_points!(Avx512::<false>(()), "avx512f,avx512bw,avx512vl");
 float_entry_points!(Avx512::<false>(()), "avx512f,avx512bw,avx512vl");
-winograd_entry_points!(Avx512::<false>(()), "avx512f,avx512bw,avx512vl");
 
 pub mod vnni {
     use super::{Avx512, Value};
@@ -152,6 +151,11 @@ impl<const VNNI: bool> Lanes for Avx512<VNNI> {
     fn store(self, vector: __m512, out: &mut [f32]) {
         // SAFETY: `self` proves AVX-512, and the slice has just been cut to sixteen values.
         unsafe { _mm512_storeu_ps(out[..16].as_mut_ptr(), vector) }
+    }
+
+    #[inline(always)]
+    fn greater(self, a: __m512, b: __m512) -> __m512 {
+        in_registers!(_mm512_max_ps(a, b))
     }
 
     #[inline(always)]

@@ -14,8 +14,6 @@ pub struct Isa {
     pub floats: &'static FloatKernels,
     pub bits: &'static BitKernels,
     pub i16: Option<&'static I16Kernels>,
-    /// Some only on a CPU where they pay.
-    pub winograd: fn() -> Option<&'static WinogradKernels>,
     pub screening: Option<&'static ScreenKernels>,
 }
 
@@ -75,7 +73,6 @@ pub static ISAS: &[Isa] = &[
         floats: &scalar::FLOAT_KERNELS,
         bits: &bits::portable::KERNELS,
         i16: None,
-        winograd: || None,
         screening: None,
     },
     #[cfg(backend_wide)]
@@ -91,10 +88,6 @@ pub static ISAS: &[Isa] = &[
         floats: &portable::FLOAT_KERNELS,
         bits: &bits::portable::KERNELS,
         i16: None,
-        #[cfg(not(test))]
-        winograd: || None,
-        #[cfg(test)]
-        winograd: || Some(&portable::WINOGRAD_KERNELS),
         screening: None,
     },
     #[cfg(backend_neon)]
@@ -106,7 +99,6 @@ pub static ISAS: &[Isa] = &[
         floats: &portable::FLOAT_KERNELS,
         bits: &bits::portable::KERNELS,
         i16: None,
-        winograd: || None,
         screening: Some(&screening::neon::SCREEN_KERNELS),
     },
     #[cfg(backend_x86)]
@@ -118,7 +110,6 @@ pub static ISAS: &[Isa] = &[
         floats: &avx2::FLOAT_KERNELS,
         bits: &bits::avx2::KERNELS,
         i16: Some(&avx2::I16_KERNELS),
-        winograd: || None,
         screening: Some(&screening::avx2::SCREEN_KERNELS),
     },
     #[cfg(backend_x86)]
@@ -131,7 +122,6 @@ pub static ISAS: &[Isa] = &[
         floats: &avx512::FLOAT_KERNELS,
         bits: &bits::avx2::KERNELS,
         i16: None,
-        winograd: || None,
         screening: Some(&screening::avx2::SCREEN_KERNELS),
     },
     #[cfg(backend_x86)]
@@ -154,8 +144,6 @@ const AVX512_VNNI: Isa = Isa {
     floats: &avx512::FLOAT_KERNELS,
     bits: &bits::avx2::KERNELS,
     i16: Some(&avx512::vnni::I16_KERNELS),
-    // Only AMD has SSE4a, and its adders are apart from its multipliers.
-    winograd: || has!("sse4a").then_some(&avx512::WINOGRAD_KERNELS),
     screening: Some(&screening::vnni::SCREEN_KERNELS),
 };
 

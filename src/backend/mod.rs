@@ -20,6 +20,7 @@ mod portable;
 mod scalar;
 mod screening;
 mod strided;
+pub(crate) mod winograd;
 
 use std::fmt;
 use std::ptr;
@@ -34,7 +35,7 @@ pub(crate) use self::loan::{Loan, lend};
 pub(crate) use self::pages::advise_huge_pages;
 pub(crate) use self::screening::ScreenKernels;
 pub(crate) use self::strided::Strided;
-pub(crate) use self::table::{FloatKernels, I16Kernels, Kernels, WinogradKernels};
+pub(crate) use self::table::{FloatKernels, I16Kernels, Kernels};
 use crate::{Element, Error};
 
 /// Where work runs: an instruction set that this CPU has, and whether threads may help.
@@ -147,10 +148,6 @@ impl Backend {
 
     pub(crate) fn i16_kernels(self) -> Option<&'static I16Kernels> {
         self.isa.i16
-    }
-
-    pub(crate) fn winograd_kernels(self) -> Option<&'static WinogradKernels> {
-        (self.isa.winograd)()
     }
 
     pub(crate) fn screen_kernels(self) -> Option<&'static ScreenKernels> {

@@ -19,9 +19,6 @@ pub struct Wide<Extension = ()>(pub Extension);
 
 entry_points!(Wide(()));
 float_entry_points!(Wide(()));
-// So that those kernels are tested on any CPU.
-#[cfg(test)]
-winograd_entry_points!(Wide(()));
 
 /// Adds the upper half of the lanes to the lower until one is left.
 #[inline(always)]
@@ -138,6 +135,11 @@ impl<Extension: Copy> Lanes for Wide<Extension> {
     #[inline(always)]
     fn store(self, vector: f32x8, out: &mut [f32]) {
         out[..8].copy_from_slice(vector.as_array());
+    }
+
+    #[inline(always)]
+    fn greater(self, a: f32x8, b: f32x8) -> f32x8 {
+        a.fast_max(b)
     }
 
     #[inline(always)]

@@ -86,6 +86,11 @@ impl Lanes for Scalar {
     }
 
     #[inline(always)]
+    fn greater(self, a: f32, b: f32) -> f32 {
+        a.max(b)
+    }
+
+    #[inline(always)]
     fn clamp(self, vector: f32) -> f32 {
         vector.clamp(-1.0, 1.0)
     }

@@ -1,8 +1,11 @@
 //! Rows at even distances in memory, which borrow the rows and not the gaps between them.
 
+use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice;
+
+use bytemuck::Pod;
 
 use crate::{Error, Rows};
 
@@ -47,6 +50,10 @@ impl<'a, T> Strided<'a, T> {
         self.dim
     }
 
+    pub fn stride(self) -> usize {
+        self.stride
+    }
+
     /// Panics if there is no such row.
     #[inline]
     #[track_caller]
@@ -73,6 +80,16 @@ impl<'a, T> Strided<'a, T> {
     /// At most the first `dim` values of each row.
     pub fn truncate(self, dim: usize) -> Self {
         Self { dim: dim.min(self.dim), ..self }
+    }
+
+    /// The same bits as values of `U`. Panics unless the types have one size and alignment.
+    pub fn cast<U: Pod>(self) -> Strided<'a, U>
+    where
+        T: Pod,
+    {
+        assert!(Layout::new::<T>() == Layout::new::<U>(), "the types are laid out alike");
+        let Self { len, dim, stride, .. } = self;
+        Strided { first: self.first.cast(), len, dim, stride, rows: PhantomData }
     }
 }
 

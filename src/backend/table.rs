@@ -3,6 +3,9 @@
 //! A call is one load and one indirect jump. The tables are statics of this crate, so the kernels
 //! are compiled here, once, and not in each crate that uses them.
 
+use crate::Rows;
+use crate::kernel::tile::TileJob;
+
 /// Declares a table, with a safe method for each entry.
 macro_rules! table {
     ($(#[$doc:meta])* $table:ident $(<$T:ident>)? {
@@ -33,7 +36,8 @@ table! {
         fn diagonals(a: &[T], b: &[T]) -> [f64; 2];
         fn norm(a: &[T]) -> f32;
         fn prefetch(row: &[T]);
-        fn widen(row: &[T], unit: bool, out: &mut [f32]) -> f64;
+        fn full_range_norm(a: &[T]) -> f64;
+        fn divide(row: &[T], norm: f64, out: &mut [f32]);
         fn cosines(query: &[T], rows: &[&[T]], out: &mut [f32]);
         fn scores(query: &[f32], rows: &[&[T]], out: &mut [f32]);
         fn dots(query: &[f32], rows: &[&[T]], out: &mut [f32]);
@@ -47,7 +51,9 @@ table! {
     FloatKernels {
         fn normalize(row: &mut [f32]);
         fn panel_width() -> usize;
-        fn tiles(rows: &[f32], panels: &[f32], clamp: bool, first: usize, out: &mut [&mut [f32]]);
+        fn tiles(job: &TileJob, out: &mut [&mut [f32]]);
+        fn maxsim_panel_width() -> usize;
+        fn best_cosines(panels: &[f32], rows: Rows, best: &mut [f32]) -> bool;
         fn peak_burst(rounds: usize) -> u64;
         fn cosine_f64(a: &[f64], b: &[f64]) -> f64;
         fn dot_f64(a: &[f64], b: &[f64]) -> f64;
@@ -60,16 +66,17 @@ table! {
 table! {
     /// The kernels on pairs of `i16`, whose panels are as wide as those of the `f32` kernels.
     I16Kernels {
-        fn tiles(rows: &[f32], panels: &[f32], clamp: bool, first: usize, out: &mut [&mut [f32]]);
+        fn tiles(job: &TileJob, out: &mut [&mut [f32]]);
     }
 }
 
-table! {
-    /// The kernels of Winograd's inner product.
-    WinogradKernels {
-        fn panel_width() -> usize;
-        fn correct(len: usize, rows: &mut [f32]);
-        fn tiles(rows: &[f32], panels: &[f32], clamp: bool, first: usize, out: &mut [&mut [f32]]);
+impl<T> Kernels<T> {
+    /// Writes `row` as `f32`, normalised if `unit`, and returns its norm.
+    #[inline]
+    pub(crate) fn widen(&self, row: &[T], unit: bool, out: &mut [f32]) -> f64 {
+        let norm = self.full_range_norm(row);
+        self.divide(row, if unit { norm } else { 1.0 }, out);
+        norm
     }
 }
 
@@ -96,7 +103,8 @@ macro_rules! entry_points {
                 diagonals: entry!($lanes, $($features)?, pair::diagonals, <T>(a: &[T], b: &[T]) -> [f64; 2]),
                 norm: entry!($lanes, $($features)?, pair::norm, <T>(a: &[T]) -> f32),
                 prefetch: entry!($lanes, $($features)?, pair::prefetch, <T>(row: &[T])),
-                widen: entry!($lanes, $($features)?, pair::widen, <T>(row: &[T], unit: bool, out: &mut [f32]) -> f64),
+                full_range_norm: entry!($lanes, $($features)?, pair::full_range_norm, <T>(a: &[T]) -> f64),
+                divide: entry!($lanes, $($features)?, pair::divide, <T>(row: &[T], norm: f64, out: &mut [f32])),
                 cosines: entry!($lanes, $($features)?, many::cosines, <T>(query: &[T], rows: &[&[T]], out: &mut [f32])),
                 scores: entry!($lanes, $($features)?, many::cosines, <T>(query: &[f32], rows: &[&[T]], out: &mut [f32])),
                 dots: entry!($lanes, $($features)?, many::dots, <T>(query: &[f32], rows: &[&[T]], out: &mut [f32])),
@@ -116,11 +124,13 @@ macro_rules! entry_points {
 macro_rules! float_entry_points {
     ($lanes:expr $(, $features:literal)?) => {
         pub(in crate::backend) static FLOAT_KERNELS: crate::backend::FloatKernels = {
-            use crate::kernel::{pair, pair_f64, tile};
+            use crate::kernel::{maxsim, pair, pair_f64, tile};
             crate::backend::FloatKernels {
                 normalize: entry!($lanes, $($features)?, pair::normalize, (row: &mut [f32])),
                 panel_width: entry!($lanes, $($features)?, tile::panel_width, () -> usize),
-                tiles: entry!($lanes, $($features)?, tile::tiles, (rows: &[f32], panels: &[f32], clamp: bool, first: usize, out: &mut [&mut [f32]])),
+                tiles: entry!($lanes, $($features)?, tile::tiles, (job: &crate::kernel::tile::TileJob, out: &mut [&mut [f32]])),
+                maxsim_panel_width: entry!($lanes, $($features)?, maxsim::panel_width, () -> usize),
+                best_cosines: entry!($lanes, $($features)?, maxsim::best_cosines, (panels: &[f32], rows: crate::Rows, best: &mut [f32]) -> bool),
                 peak_burst: entry!($lanes, $($features)?, tile::peak_burst, (rounds: usize) -> u64),
                 cosine_f64: entry!($lanes, $($features)?, pair_f64::cosine, (a: &[f64], b: &[f64]) -> f64),
                 dot_f64: entry!($lanes, $($features)?, pair_f64::dot, (a: &[f64], b: &[f64]) -> f64),
@@ -137,22 +147,7 @@ macro_rules! float_entry_points {
 macro_rules! i16_entry_points {
     ($lanes:expr, $features:literal) => {
         pub(in crate::backend) static I16_KERNELS: crate::backend::I16Kernels = crate::backend::I16Kernels {
-            tiles: entry!($lanes, $features, crate::kernel::tile::i16_tiles, (rows: &[f32], panels: &[f32], clamp: bool, first: usize, out: &mut [&mut [f32]])),
-        };
-    };
-}
-
-/// Defines a back end's `WINOGRAD_KERNELS`.
-#[allow(unused_macros)]
-macro_rules! winograd_entry_points {
-    ($lanes:expr $(, $features:literal)?) => {
-        pub(in crate::backend) static WINOGRAD_KERNELS: crate::backend::WinogradKernels = {
-            use crate::kernel::winograd;
-            crate::backend::WinogradKernels {
-                panel_width: entry!($lanes, $($features)?, winograd::panel_width, () -> usize),
-                correct: entry!($lanes, $($features)?, winograd::correct, (len: usize, rows: &mut [f32])),
-                tiles: entry!($lanes, $($features)?, winograd::tiles, (rows: &[f32], panels: &[f32], clamp: bool, first: usize, out: &mut [&mut [f32]])),
-            }
+            tiles: entry!($lanes, $features, crate::kernel::tile::i16_tiles, (job: &crate::kernel::tile::TileJob, out: &mut [&mut [f32]])),
         };
     };
 }

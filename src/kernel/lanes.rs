@@ -73,6 +73,8 @@ pub trait Lanes: Floats<Total = f32> {
     fn store(self, vector: Self::Vector, out: &mut [f32]);
     /// Limits each lane to [-1, 1], and keeps NaN.
     fn clamp(self, vector: Self::Vector) -> Self::Vector;
+    /// The greater of each pair of lanes, none of which is NaN.
+    fn greater(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
 
     /// At most `WIDTH` values, then zeros; a plain load where the compiler sees a whole vector.
     #[inline(always)]

@@ -5,16 +5,19 @@
 
 use super::doubles::Doubles;
 use super::lanes::Lanes;
-use super::pair::{self, convert, cosine_from, with_arithmetic};
-use super::real::Real;
-use super::sums::{GROUP, group_sums};
+use super::pair::{self, cosine_from, with_arithmetic};
+use super::real::{Real, convert};
+use super::sums::{BATCH, batch_sums, sums};
 use super::terms::{AnyTerms, Differences, Dot, DotAndSquares, Prefetching, Terms};
 use super::value::{Kind, Value};
 
-/// Rows that are finished together: one register of results on the widest back end.
-const BATCH: usize = 16;
-/// How many bytes of rows are prefetched ahead of their turn, to cover the wait for memory.
+/// Cosines that are finished together: one register of them on the widest back end.
+const FINISHED_TOGETHER: usize = 16;
+/// How many bytes of rows are prefetched ahead of their turn. Half as many leave a wait for memory,
+/// and twice as many crowd the L1 cache.
 const PREFETCH_BYTES: usize = 8192;
+/// The most scattered rows that are prefetched ahead of their turn.
+const PREFETCH_ROWS: usize = 16;
 
 /// The cosine of `query` with each of `rows`.
 #[inline(always)]
@@ -45,15 +48,26 @@ pub fn cosines_or<L: Lanes, A: Value, B: Value, S: Real>(
     careful: impl Fn(&[B]) -> S,
 ) {
     let rows = Stream::start(lanes, rows);
-    let [_, [aa, ..]] = batch_sums(lanes, DotAndSquares, query, Stream::resident(&[query]));
-    let query_in_range = S::in_safe_range(aa);
-    for (out, rows) in out.chunks_mut(BATCH).zip(rows.batches()) {
-        let [mut cosines, bb] = batch_sums(lanes, DotAndSquares, query, rows);
-        for n in 0..BATCH {
-            cosines[n] = cosine_from(cosines[n], aa, bb[n]);
-        }
-        for ((out, row), n) in out.iter_mut().zip(rows.rows).zip(0..BATCH) {
-            *out = if query_in_range & bb[n].in_safe_range() { cosines[n] } else { careful(row) };
+    let mut sums = [[S::ZERO; BATCH]; 2];
+    next_sums(lanes, DotAndSquares, query, Stream::resident(&[query]), &mut sums);
+    let aa = sums[1][0];
+    for (out, stream) in out.chunks_mut(BATCH).zip(rows.batches()) {
+        next_sums(lanes, DotAndSquares, query, stream, &mut sums);
+        let [ab, bb] = sums.each_ref().map(|sums| sums.as_chunks::<FINISHED_TOGETHER>().0);
+        let parts = out.chunks_mut(FINISHED_TOGETHER).zip(stream.rows.chunks(FINISHED_TOGETHER));
+        for ((out, rows), (ab, bb)) in parts.zip(ab.iter().zip(bb)) {
+            let (mut cosines, mut all_in_range) = (*ab, aa.in_safe_range());
+            for n in 0..FINISHED_TOGETHER {
+                cosines[n] = cosine_from(ab[n], aa, bb[n]);
+                all_in_range &= bb[n].in_safe_range();
+            }
+            if all_in_range && out.len() == FINISHED_TOGETHER {
+                out.copy_from_slice(&cosines);
+                continue;
+            }
+            for ((out, row), (cosine, bb)) in out.iter_mut().zip(rows).zip(cosines.iter().zip(bb)) {
+                *out = if aa.in_safe_range() & bb.in_safe_range() { *cosine } else { careful(row) };
+            }
         }
     }
 }
@@ -83,9 +97,10 @@ fn single_sums<L: Lanes, T: Value>(
     rows: &[&[T]],
     out: &mut [f32],
 ) {
-    for (out, rows) in out.chunks_mut(BATCH).zip(Stream::start(lanes, rows).batches()) {
-        let [sums]: [[f32; BATCH]; 1] = batch_sums(lanes, terms, query, rows);
-        for ((out, row), sum) in out.iter_mut().zip(rows.rows).zip(sums) {
+    let mut sums = [[0.0f32; BATCH]];
+    for (out, stream) in out.chunks_mut(BATCH).zip(Stream::start(lanes, rows).batches()) {
+        next_sums(lanes, terms, query, stream, &mut sums);
+        for ((out, row), &sum) in out.iter_mut().zip(stream.rows).zip(&sums[0]) {
             *out = if sum.abs().in_safe_range() {
                 sum
             } else if const { matches!(T::KIND, Kind::F32) } {
@@ -119,34 +134,41 @@ fn mixed_sum<T: Value>(terms: impl Terms<Doubles, 1>, a: &[f32], b: &[T]) -> f32
     pair::careful_sum(terms, a, b)
 }
 
-/// The sums of `query` with the first [`BATCH`] rows. It is out of line, so that all callers share
-/// one copy.
+/// Writes the sums of `query` with the first [`BATCH`] rows to `out`. It is out of line, so that all
+/// callers share one copy.
 #[inline(always)]
-fn batch_sums<L: Lanes, A: Value, B: Value, S: Real, const N: usize>(
+fn next_sums<L: Lanes, A: Value, B: Value, S: Real, const N: usize>(
     lanes: L,
     terms: impl AnyTerms<L, N>,
     query: &[A],
     stream: Stream<B>,
-) -> [[S; BATCH]; N] {
+    out: &mut [[S; BATCH]; N],
+) {
     lanes.outline(
         query,
-        stream,
+        out,
         #[inline(always)]
-        move |query, stream| {
-            let mut batch = [[S::ZERO; BATCH]; N];
-            let rows = &stream.rows[..stream.rows.len().min(BATCH)];
-            for (group, first) in rows.chunks(GROUP).zip((0..BATCH).step_by(GROUP)) {
-                let terms = |r| Prefetching { lanes, terms, distance: stream.distance(first + r) };
-                with_arithmetic!(lanes, A, B, |m| {
-                    let sums = group_sums(m, terms, query, group);
+        move |query, out| {
+            let terms = move |r| Prefetching { lanes, terms, distance: stream.distance(r) };
+            with_arithmetic!(lanes, A, B, |m| {
+                if batch_sums(m, terms, query, stream.rows, out) {
+                    return;
+                }
+                for (row, r) in stream.rows.iter().zip(0..BATCH) {
+                    let terms = terms(r);
+                    let sums: [S; N] = convert(lanes.outline(
+                        query,
+                        *row,
+                        #[inline(always)]
+                        move |a, b| sums(m, terms, a, b),
+                    ));
                     for n in 0..N {
-                        batch[n][first..][..GROUP].copy_from_slice(&convert(sums[n]));
+                        out[n][r] = sums[n];
                     }
-                });
-            }
-            batch
+                }
+            });
         },
-    )
+    );
 }
 
 /// Rows in the order in which they are read, and what to prefetch beside each.
@@ -165,12 +187,12 @@ impl<'a, T: Value> Stream<'a, T> {
     #[inline(always)]
     fn start<L: Lanes>(lanes: L, rows: &'a [&'a [T]]) -> Self {
         let bytes = rows.first().map_or(0, |row| size_of_val(*row));
-        let ahead = (PREFETCH_BYTES / bytes.max(1)).clamp(1, BATCH);
         if let [first, .., last] = rows
             && first.as_ptr().wrapping_byte_add((rows.len() - 1) * bytes) == last.as_ptr()
         {
-            return Self { rows, ahead, beyond: ahead * bytes };
+            return Self { rows, ahead: rows.len(), beyond: PREFETCH_BYTES };
         }
+        let ahead = (PREFETCH_BYTES / bytes.max(1)).clamp(1, PREFETCH_ROWS);
         for row in rows.iter().take(ahead) {
             pair::prefetch(lanes, row);
         }

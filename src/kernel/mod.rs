@@ -18,6 +18,7 @@ pub mod doubles;
 pub mod encode;
 pub mod lanes;
 pub mod many;
+pub mod maxsim;
 pub mod pair;
 pub mod pair_f64;
 pub mod real;

@@ -2,7 +2,7 @@
 
 use super::doubles::Doubles;
 use super::lanes::Lanes;
-use super::real::Real;
+use super::real::{Real, convert};
 use super::sums::{block_sums, short_sums, sums};
 use super::terms::{AnyTerms, Diagonals, Differences, Dot, Products, Squares, Terms};
 use super::value::{Kind, Value};
@@ -24,16 +24,6 @@ macro_rules! with_arithmetic {
     };
 }
 pub(super) use with_arithmetic;
-
-/// The same sums in another type.
-#[inline(always)]
-pub fn convert<From: Real, To: Real, const N: usize>(sums: [From; N]) -> [To; N] {
-    let mut converted = [To::ZERO; N];
-    for n in 0..N {
-        converted[n] = To::from_f64(sums[n].into());
-    }
-    converted
-}
 
 /// Sums `terms`, and gives the sums to `finish`. If that declines them, the result is `careful`'s.
 ///
@@ -151,7 +141,7 @@ pub fn norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f32 {
 
 /// The norm in a type that holds any: 0 only for a zero vector, NaN only for one not finite.
 #[inline(always)]
-fn full_range_norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f64 {
+pub fn full_range_norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f64 {
     let finish = |[aa]: [f32; 1]| aa.in_safe_range().then(|| aa.sqrt().into());
     attempt(
         lanes,
@@ -173,7 +163,7 @@ fn careful_norm<T: Value>(a: &[T]) -> f64 {
 
 /// Whether rows of this norm can be multiplied in `f32` as they are.
 #[inline(always)]
-pub fn ordinary(norm: f64) -> bool {
+pub fn norm_is_safe_in_f32(norm: f64) -> bool {
     norm == 0.0 || ((norm * norm) as f32).in_safe_range()
 }
 
@@ -194,7 +184,7 @@ pub fn diagonals<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> [f64; 2] {
         return [2.0; 2];
     }
     let terms = Diagonals(1.0 / norm_a, 1.0 / norm_b);
-    if ordinary(norm_a) && ordinary(norm_b) {
+    if norm_is_safe_in_f32(norm_a) && norm_is_safe_in_f32(norm_b) {
         let [minus, plus] = sums(lanes, terms, a, b);
         if minus.in_safe_range() {
             return [minus.into(), plus.into()];
@@ -206,9 +196,9 @@ pub fn diagonals<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> [f64; 2] {
 #[inline(always)]
 pub fn normalize<L: Lanes>(lanes: L, row: &mut [f32]) {
     let norm = full_range_norm(lanes, row);
-    if !ordinary(norm) {
+    if !norm_is_safe_in_f32(norm) {
         for value in row {
-            *value = (f64::from(*value) * (1.0 / norm)) as f32;
+            *value = carefully_divided(*value, norm);
         }
     } else if norm != 0.0 {
         let scale = 1.0 / norm as f32;
@@ -218,15 +208,16 @@ pub fn normalize<L: Lanes>(lanes: L, row: &mut [f32]) {
     }
 }
 
-/// Writes `row` as `f32`, normalised if `unit`, and returns its norm.
+/// Writes `row` as `f32`, divided by `norm` unless that is 0.
 #[inline(always)]
-pub fn widen<L: Lanes, T: Value>(lanes: L, row: &[T], unit: bool, out: &mut [f32]) -> f64 {
-    let norm = full_range_norm(lanes, row);
+pub fn divide<L: Lanes, T: Value>(lanes: L, row: &[T], norm: f64, out: &mut [f32]) {
     let out = &mut out[..row.len()];
-    let scaled = unit && norm != 0.0;
-    let scale = if scaled && ordinary(norm) { 1.0 / norm as f32 } else { 1.0 };
+    if !norm_is_safe_in_f32(norm) {
+        return careful_divide(row, norm, out);
+    }
+    let scale = if norm == 0.0 { 1.0 } else { 1.0 / norm as f32 };
     if row.len() < L::WIDTH {
-        for (out, value) in out.iter_mut().zip(row) {
+        for (out, value) in out.iter_mut().zip(row).take(L::WIDTH) {
             *out = value.widen() * scale;
         }
     } else {
@@ -238,21 +229,17 @@ pub fn widen<L: Lanes, T: Value>(lanes: L, row: &[T], unit: bool, out: &mut [f32
         let last = row.len() - L::WIDTH;
         lanes.store(lanes.mul(lanes.load(&row[last..]), scale), &mut out[last..]);
     }
-    if scaled && !ordinary(norm) {
-        normalize_out_of_line(lanes, out);
-    }
-    norm
 }
 
-/// One copy serves every element type.
+/// Too rare to compile for each instruction set.
+#[inline(never)]
+fn careful_divide<T: Value>(row: &[T], norm: f64, out: &mut [f32]) {
+    out.iter_mut().zip(row).for_each(|(out, &value)| *out = carefully_divided(value, norm));
+}
+
 #[inline(always)]
-fn normalize_out_of_line<L: Lanes>(lanes: L, row: &mut [f32]) {
-    lanes.outline(
-        lanes,
-        row,
-        #[inline(always)]
-        |lanes, row| normalize(lanes, row),
-    );
+fn carefully_divided(value: impl Value, norm: f64) -> f32 {
+    (value.to_f64() * (1.0 / norm)) as f32
 }
 
 /// The largest magnitude, or NaN if there is one. Magnitudes are in the order of their bits.

@@ -53,6 +53,16 @@ macro_rules! real {
 real!(f32, 60);
 real!(f64, 500);
 
+/// The same sums in another type.
+#[inline(always)]
+pub fn convert<From: Real, To: Real, const N: usize>(sums: [From; N]) -> [To; N] {
+    let mut converted = [To::ZERO; N];
+    for n in 0..N {
+        converted[n] = To::from_f64(sums[n].into());
+    }
+    converted
+}
+
 /// A sum in `f64` that keeps what each addition rounds away, so that its error does not grow with
 /// the number of terms.
 #[derive(Clone, Copy, Default)]

@@ -1,7 +1,5 @@
 //! The dot products of a few rows with many, for narrow matrices.
 
-use wide::f32x4;
-
 use super::lanes::Lanes;
 use super::pair::norm;
 use super::tile::STEPS;
@@ -62,14 +60,13 @@ fn strip_in_groups<L: Lanes, T: Value, const GROUP: usize>(
         for query in (0..n).step_by(STRIP_QUERIES) {
             let tile = strip_tile(lanes, &queries[query * dim..], group, dim, &mut ahead);
             for r in 0..count {
-                dots[(first + r) * n + query..][..STRIP_QUERIES]
-                    .copy_from_slice(tile[r].as_array());
+                dots[(first + r) * n + query..][..STRIP_QUERIES].copy_from_slice(&tile[r]);
             }
         }
     }
 }
 
-/// What to prefetch: as many places as a group has rows, which move on together at each step.
+/// What to prefetch: as many addresses as a group has rows, which move on together at each step.
 struct Ahead {
     next: *const u8,
     apart: usize,
@@ -83,8 +80,10 @@ fn strip_tile<L: Lanes, T: Value, const R: usize>(
     rows: [&[T]; R],
     dim: usize,
     ahead: &mut Ahead,
-) -> [f32x4; R] {
-    let mut whole = [f32x4::ZERO; R];
+) -> [[f32; STRIP_QUERIES]; R] {
+    // In `f64`, so that the error does not grow with the length.
+    let mut whole = [[0.0; STRIP_QUERIES]; R];
+    let mut dots = [[0.0; STRIP_QUERIES]; R];
     let mut start = 0;
     while start < dim {
         let len = (STEPS * L::WIDTH).min(dim - start);
@@ -109,11 +108,18 @@ fn strip_tile<L: Lanes, T: Value, const R: usize>(
             strip_step(lanes, left, right, at..len, &mut sums);
         }
         for r in 0..R {
-            whole[r] += f32x4::from_array(lanes.totals(sums[r]));
+            dots[r] = lanes.totals(sums[r]);
+        }
+        if len == dim {
+            break;
+        }
+        for (dot, whole) in dots.as_flattened_mut().iter_mut().zip(whole.as_flattened_mut()) {
+            *whole += f64::from(*dot);
+            *dot = *whole as f32;
         }
         start += len;
     }
-    whole
+    dots
 }
 
 #[inline(always)]

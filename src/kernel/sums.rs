@@ -5,7 +5,7 @@
 //! spans is narrowed. The order depends on the length alone, so back ends agree bit for bit.
 
 use super::lanes::Arithmetic;
-use super::real::{CompensatedSum, Real};
+use super::real::{CompensatedSum, Real, convert};
 pub use super::terms::*;
 use super::value::{Kind, Value};
 
@@ -19,7 +19,9 @@ const SPAN_BLOCKS: usize = 3;
 /// The most vectors that one sum is spread over.
 const MAX_REGISTERS: usize = 4;
 /// Rows whose lanes are added up together.
-pub const GROUP: usize = 4;
+const GROUP: usize = 4;
+/// The most rows that [`batch_sums`] takes at once. The pipeline drains after each batch.
+pub const BATCH: usize = 64;
 
 /// `N` sums in logical lanes. Element `i` goes to lane `i % (REGISTERS * WIDTH)`.
 type Spread<M, const N: usize> = [[<M as Arithmetic>::Vector; N]; MAX_REGISTERS];
@@ -32,6 +34,13 @@ fn is_short<M: Arithmetic>(len: usize) -> bool {
 #[inline(always)]
 fn block_len<M: Arithmetic>() -> usize {
     BLOCK_STEPS * M::REGISTERS * M::WIDTH
+}
+
+/// The first half of a block of `len` values, in whole steps.
+#[inline(always)]
+fn half_len<M: Arithmetic>(len: usize) -> usize {
+    let step = M::REGISTERS * M::WIDTH;
+    len / (2 * step) * step
 }
 
 /// The sums of `terms` over two slices of one length, if they are short.
@@ -74,7 +83,7 @@ pub fn block_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: us
     if a.len() > block_len::<M>() {
         return None;
     }
-    Some(totals(m, block(m, terms, true, a, b)))
+    Some(totals(m, block(m, terms, a, b)))
 }
 
 /// The sums of `terms` over two slices of any one length.
@@ -90,7 +99,7 @@ pub fn sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     let mut start = 0;
     while start < a.len() {
         let end = a.len().min(start + span_len);
-        let sums = totals(m, span(m, terms, true, &a[start..end], &b[start..end]));
+        let sums = totals(m, span(m, terms, &a[start..end], &b[start..end]));
         if a.len() <= span_len {
             return sums;
         }
@@ -99,57 +108,52 @@ pub fn sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
         }
         start = end;
     }
-    whole.map(sum_of_spans::<M, A>)
+    // Only `f64` inputs need the compensation.
+    whole.map(|sum| Real::from_f64(if A::KIND == Kind::F64 { sum.value() } else { sum.plain() }))
 }
 
-/// The sums of `a` with each of up to [`GROUP`] `rows`, with the bits that they have singly.
+/// Writes the sums of `a` with each of the first [`BATCH`] `rows` to `out`, with the bits that they
+/// have singly. Returns false if the rows are longer than a block.
 ///
-/// Only the sums across lanes are shared. The rows take turns, and the CPU overlaps them.
+/// Only the sums across lanes are shared. Rows and their halves are read one after another, which
+/// the L2 cache serves at twice the rate of several streams, and the CPU overlaps them.
 #[inline(always)]
-pub fn group_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
+pub fn batch_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, S: Real, const N: usize>(
     m: M,
     terms_of_row: impl Fn(usize) -> F,
     a: &[A],
     rows: &[&[B]],
-) -> [[M::Total; GROUP]; N] {
-    let (span_len, halved) = (SPAN_BLOCKS * block_len::<M>(), !is_short::<M>(a.len()));
-    let mut whole = [[CompensatedSum::default(); GROUP]; N];
-    let mut sums = [[M::Total::ZERO; GROUP]; N];
-    let mut start = 0;
-    while start < a.len() {
-        let end = a.len().min(start + span_len);
-        let mut vectors = [[m.zero(); GROUP]; N];
-        for r in 0..rows.len().min(GROUP) {
-            let span = span(m, terms_of_row(r), halved, &a[start..end], &rows[r][start..end]);
-            for n in 0..N {
-                vectors[n][r] = span[n];
-            }
-        }
-        for n in 0..N {
-            if N > 1 {
-                sums[n] = m.totals(vectors[n]);
-            } else {
-                for r in 0..GROUP {
-                    sums[n][r] = m.total(vectors[n][r]);
-                }
-            }
-        }
-        if a.len() <= span_len {
-            break;
-        }
-        for (sum, whole) in sums.as_flattened_mut().iter_mut().zip(whole.as_flattened_mut()) {
-            *whole = whole.plus((*sum).into());
-            *sum = sum_of_spans::<M, A>(*whole);
-        }
-        start = end;
+    out: &mut [[S; BATCH]; N],
+) -> bool {
+    if a.len() > block_len::<M>() {
+        return false;
     }
-    sums
-}
-
-/// Only `f64` inputs need the compensation.
-#[inline(always)]
-fn sum_of_spans<M: Arithmetic, T: Value>(sum: CompensatedSum) -> M::Total {
-    M::Total::from_f64(if T::KIND == Kind::F64 { sum.value() } else { sum.plain() })
+    let half = if is_short::<M>(a.len()) { 0 } else { half_len::<M>(a.len()) };
+    let (zeros, count) = ([[m.zero(); N]; MAX_REGISTERS], rows.len().min(BATCH));
+    let mut group = [[m.zero(); GROUP]; N];
+    for r in 0..count {
+        let (terms, b) = (terms_of_row(r), &rows[r][..a.len()]);
+        let sums = if half == 0 {
+            fold(m, M::REGISTERS, run(m, terms, M::REGISTERS, a, b, zeros))
+        } else {
+            let first = steps(m, terms, M::REGISTERS, &a[..half], &b[..half], zeros);
+            join(m, first, run(m, terms, M::REGISTERS, &a[half..], &b[half..], zeros))
+        };
+        for n in 0..N {
+            group[n][r % GROUP] = sums[n];
+        }
+        if r % GROUP == GROUP - 1 || r + 1 == count {
+            for n in 0..N {
+                let [a, b, c, d] = group[n];
+                // A single sum adds its lanes in another order, as in `totals` below.
+                out[n].as_chunks_mut().0[r / GROUP] = convert(match N {
+                    1 => [m.total(a), m.total(b), m.total(c), m.total(d)],
+                    _ => m.totals([a, b, c, d]),
+                });
+            }
+        }
+    }
+    true
 }
 
 /// Adds up the blocks of a span.
@@ -157,14 +161,13 @@ fn sum_of_spans<M: Arithmetic, T: Value>(sum: CompensatedSum) -> M::Total {
 fn span<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     m: M,
     terms: F,
-    halved: bool,
     mut a: &[A],
     mut b: &[B],
 ) -> [M::Vector; N] {
     let mut span = [m.zero(); N];
     loop {
         let len = a.len().min(block_len::<M>());
-        let block = block(m, terms, halved, &a[..len], &b[..len]);
+        let block = block(m, terms, &a[..len], &b[..len]);
         for n in 0..N {
             span[n] = m.add(span[n], m.narrow(block[n]));
         }
@@ -175,22 +178,21 @@ fn span<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     }
 }
 
-/// Sums a block, if `halved` in two halves. Two multiply-adds start each cycle and each takes four,
+/// Sums the two halves of a block apart. Two multiply-adds start each cycle and each takes four,
 /// so where one half has fewer than eight running sums, both halves go at once.
 #[inline(always)]
 fn block<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     m: M,
     terms: F,
-    halved: bool,
     a: &[A],
     b: &[B],
 ) -> [M::Vector; N] {
     let len = M::REGISTERS * M::WIDTH;
-    let half = if halved { a.len() / (2 * len) * len } else { 0 };
+    let half = half_len::<M>(a.len());
     let ((a_first, mut a), (b_first, mut b)) = (a.split_at(half), b.split_at(half));
     let [mut first, mut second] = [[[m.zero(); N]; MAX_REGISTERS]; 2];
-    let steps = a_first.chunks_exact(len).zip(b_first.chunks_exact(len));
     if const { N * M::REGISTERS < 8 } {
+        let steps = a_first.chunks_exact(len).zip(b_first.chunks_exact(len));
         let others = a[..half].chunks_exact(len).zip(b[..half].chunks_exact(len));
         // Memory serves one stream faster than two, so both halves are announced as one.
         let mut address = b_first.as_ptr();
@@ -202,16 +204,40 @@ fn block<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
         }
         (a, b) = (&a[half..], &b[half..]);
     } else {
-        for (a, b) in steps {
-            terms.reading(b.as_ptr(), len);
-            first = step(m, terms, M::REGISTERS, a, b, first);
-        }
+        first = steps(m, terms, M::REGISTERS, a_first, b_first, first);
     }
-    second = run(m, terms, M::REGISTERS, a, b, second);
+    join(m, first, run(m, terms, M::REGISTERS, a, b, second))
+}
+
+/// Adds the halves of a block, and then its registers.
+#[inline(always)]
+fn join<M: Arithmetic, const N: usize>(
+    m: M,
+    first: Spread<M, N>,
+    mut second: Spread<M, N>,
+) -> [M::Vector; N] {
     for r in 0..M::REGISTERS {
         second[r] = add(m, first[r], second[r]);
     }
     fold(m, M::REGISTERS, second)
+}
+
+/// Adds the whole steps of `a` and `b` to the first `registers` of `sums`.
+#[inline(always)]
+fn steps<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
+    m: M,
+    terms: F,
+    registers: usize,
+    a: &[A],
+    b: &[B],
+    mut sums: Spread<M, N>,
+) -> Spread<M, N> {
+    let len = registers * M::WIDTH;
+    for (a, b) in a.chunks_exact(len).zip(b.chunks_exact(len)) {
+        terms.reading(b.as_ptr(), len);
+        sums = step(m, terms, registers, a, b, sums);
+    }
+    sums
 }
 
 /// Adds all of `a` and `b` to the first `registers` of `sums`.
@@ -226,10 +252,7 @@ fn run<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
 ) -> Spread<M, N> {
     let len = registers * M::WIDTH;
     let whole = a.len() / len * len;
-    for (a, b) in a[..whole].chunks_exact(len).zip(b[..whole].chunks_exact(len)) {
-        terms.reading(b.as_ptr(), len);
-        sums = step(m, terms, registers, a, b, sums);
-    }
+    sums = steps(m, terms, registers, &a[..whole], &b[..whole], sums);
     let (a, b) = (&a[whole..], &b[whole..a.len()]);
     if !a.is_empty() {
         terms.reading(b.as_ptr(), len);

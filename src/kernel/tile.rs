@@ -7,8 +7,9 @@ pub const TILE_ROWS: usize = 6;
 /// Sums restart after this many terms, so that a term passes through at most `STEPS + dim / STEPS`
 /// roundings, and sums of bytes' products fit an `i32`.
 pub const STEPS: usize = 256;
-const MAX_TILE_VECTORS: usize = 4;
-const MAX_PANEL_WIDTH: usize = 64;
+pub const MAX_TILE_VECTORS: usize = 4;
+/// Every back end's panel width divides this.
+pub const MAX_PANEL_WIDTH: usize = 64;
 
 /// The columns in a panel.
 #[inline(always)]
@@ -16,39 +17,34 @@ pub fn panel_width<L: Lanes>(_: L) -> usize {
     L::TILE_VECTORS * L::WIDTH
 }
 
-/// `out[i][first + j] = rows[i] · column j`, clamped to [-1, 1] if `clamp`.
-///
-/// `rows` is row-major, with [`TILE_ROWS`] rows of which the first `out.len()` count. Each panel
-/// holds [`panel_width`] columns, one dimension of all of them at a time. Columns past the end of
-/// `out` are padding.
-#[inline(always)]
-pub fn tiles<L: Lanes>(
-    lanes: L,
-    rows: &[f32],
-    panels: &[f32],
-    clamp: bool,
-    first: usize,
-    out: &mut [&mut [f32]],
-) {
-    tiles_of::<L, Singles>(lanes, rows, panels, clamp, first, out);
+/// A row of tiles: `out[i][first_column + j] = rows[i] · column j`.
+pub struct TileJob<'a> {
+    /// [`TILE_ROWS`] rows, one after another, of which the first `out.len()` count.
+    pub rows: &'a [f32],
+    /// Each holds [`panel_width`] columns, one dimension of all of them at a time. Columns past the
+    /// end of `out` are padding.
+    pub panels: &'a [f32],
+    pub first_column: usize,
+    /// Whether `out` holds the sums over earlier dimensions, which these add to.
+    pub accumulate: bool,
+    /// Whether to limit the results to [-1, 1].
+    pub clamp: bool,
 }
 
-/// [`tiles`] for bytes, at up to twice the rate. Each place holds the bits of two `i16`, except the
+#[inline(always)]
+pub fn tiles<L: Lanes>(lanes: L, job: &TileJob, out: &mut [&mut [f32]]) {
+    tiles_of::<L, F32>(lanes, job, out);
+}
+
+/// [`tiles`] for bytes, at up to twice the rate. Each word holds the bits of two `i16`, except the
 /// last of a row or column, which holds a factor for its entries.
 #[inline(always)]
-pub fn i16_tiles<L: I16Lanes>(
-    lanes: L,
-    rows: &[f32],
-    panels: &[f32],
-    clamp: bool,
-    first: usize,
-    out: &mut [&mut [f32]],
-) {
-    tiles_of::<L, I16>(lanes, rows, panels, clamp, first, out);
+pub fn i16_tiles<L: I16Lanes>(lanes: L, job: &TileJob, out: &mut [&mut [f32]]) {
+    tiles_of::<L, I16>(lanes, job, out);
 }
 
-/// What the places of rows and panels hold.
-trait Places<L: Lanes> {
+/// What the 32-bit words of rows and panels hold.
+pub trait Words<L: Lanes> {
     /// Whether the last is a factor.
     const SCALED: bool;
 
@@ -56,9 +52,9 @@ trait Places<L: Lanes> {
     fn to_floats(lanes: L, sum: L::Vector) -> L::Vector;
 }
 
-struct Singles;
+pub struct F32;
 
-impl<L: Lanes> Places<L> for Singles {
+impl<L: Lanes> Words<L> for F32 {
     const SCALED: bool = false;
 
     #[inline(always)]
@@ -74,7 +70,7 @@ impl<L: Lanes> Places<L> for Singles {
 
 struct I16;
 
-impl<L: I16Lanes> Places<L> for I16 {
+impl<L: I16Lanes> Words<L> for I16 {
     const SCALED: bool = true;
 
     #[inline(always)]
@@ -89,76 +85,90 @@ impl<L: I16Lanes> Places<L> for I16 {
 }
 
 #[inline(always)]
-fn tiles_of<L: Lanes, P: Places<L>>(
-    lanes: L,
-    rows: &[f32],
-    panels: &[f32],
-    clamp: bool,
-    first: usize,
-    out: &mut [&mut [f32]],
-) {
-    let len = rows.len() / TILE_ROWS;
-    each_panel(
+fn tiles_of<L: Lanes, W: Words<L>>(lanes: L, job: &TileJob, out: &mut [&mut [f32]]) {
+    for_each_panel(
         lanes,
-        panels,
-        (len, panel_width(lanes)),
-        first,
+        job,
+        (TILE_ROWS, L::TILE_VECTORS),
         out,
         #[inline(always)]
-        |panel, place, out| match out.len() {
-            ..=2 => store(lanes, tile::<L, P, 2>(lanes, rows, len, panel), clamp, place, out),
-            3..=4 => store(lanes, tile::<L, P, 4>(lanes, rows, len, panel), clamp, place, out),
-            _ => store(lanes, tile::<L, P, TILE_ROWS>(lanes, rows, len, panel), clamp, place, out),
+        |panel, column, out| match out.len() {
+            ..=2 => fill_tile::<L, W, 2>(lanes, job, (panel, column), out),
+            3..=4 => fill_tile::<L, W, 4>(lanes, job, (panel, column), out),
+            _ => fill_tile::<L, W, TILE_ROWS>(lanes, job, (panel, column), out),
         },
     );
 }
 
-/// Has `fill` write a tile at its place in `out`, for each panel of `width` columns of `len` places.
+/// Calls `fill(panel, column, out)` for each panel of a job whose tiles have the given shape.
 #[inline(always)]
-pub fn each_panel<L: Lanes>(
+pub fn for_each_panel<L: Lanes>(
     lanes: L,
-    panels: &[f32],
-    (len, width): (usize, usize),
-    first: usize,
+    job: &TileJob,
+    (rows, vectors): (usize, usize),
     out: &mut [&mut [f32]],
-    fill: impl Fn(&[f32], (usize, usize), &mut [&mut [f32]]),
+    fill: impl Fn(&[f32], usize, &mut [&mut [f32]]),
 ) {
-    // A store that misses the cache holds up the rest, so places are fetched a tile ahead.
-    fetch_places(lanes, first, width, out);
-    let end = first + panels.len() / len;
-    for (panel, column) in panels.chunks_exact(len * width).zip((first..).step_by(width)) {
+    let (len, width) = (job.rows.len() / rows, vectors * L::WIDTH);
+    let end = job.first_column + job.panels.len() / len;
+    // A store that misses the cache holds up the rest, so entries are prefetched a tile ahead.
+    prefetch_entries(lanes, job.first_column, width, out);
+    let columns = (job.first_column..).step_by(width);
+    for (panel, column) in job.panels.chunks_exact(len * width).zip(columns) {
         if column + width < end {
-            fetch_places(lanes, column + width, width, out);
+            prefetch_entries(lanes, column + width, width, out);
         }
-        fill(panel, (column, width), out);
+        fill(panel, column, out);
     }
 }
 
 #[inline(always)]
-fn fetch_places<L: Lanes>(lanes: L, column: usize, width: usize, out: &[&mut [f32]]) {
+fn prefetch_entries<L: Lanes>(lanes: L, column: usize, width: usize, out: &[&mut [f32]]) {
     for row in out {
-        // The last place may lie on one more line.
-        for place in (0..width + 15).step_by(16) {
-            lanes.prefetch(row.as_ptr().wrapping_add(column + place.min(width - 1)));
+        // The last entry may lie on one more line.
+        for offset in (0..width + 15).step_by(16) {
+            lanes.prefetch(row.as_ptr().wrapping_add(column + offset.min(width - 1)));
         }
     }
 }
 
-type Tile<L, const R: usize> = [[<L as Arithmetic>::Vector; MAX_TILE_VECTORS]; R];
+/// One row of a tile's sums.
+pub type TileRow<L> = [<L as Arithmetic>::Vector; MAX_TILE_VECTORS];
 
+/// Computes the first `R` rows of the tile whose panel starts at `column`.
 #[inline(always)]
-fn tile<L: Lanes, P: Places<L>, const R: usize>(
+fn fill_tile<L: Lanes, W: Words<L>, const R: usize>(
     lanes: L,
-    rows: &[f32],
-    len: usize,
-    panel: &[f32],
-) -> Tile<L, R> {
-    let (dim, width) = (len - usize::from(P::SCALED), panel_width(lanes));
-    let mut left = [rows; R];
-    for r in 0..R {
-        left[r] = &rows[r * len..][..dim];
+    job: &TileJob,
+    (panel, column): (&[f32], usize),
+    out: &mut [&mut [f32]],
+) {
+    let (len, vectors) = (job.rows.len() / TILE_ROWS, L::TILE_VECTORS);
+    let dim = len - usize::from(W::SCALED);
+    let rows = core::array::from_fn(|r| &job.rows[r * len..][..dim]);
+    let mut tile = load_tile(lanes, job, (column, vectors), out);
+    add_products::<L, W, R>(lanes, rows, (panel, vectors), &mut tile);
+    if W::SCALED {
+        for r in 0..R {
+            for v in 0..vectors {
+                let factors = lanes.load(&panel[(dim * vectors + v) * L::WIDTH..]);
+                let factors = lanes.mul(lanes.splat(job.rows[r * len + dim]), factors);
+                tile[r][v] = lanes.mul(tile[r][v], factors);
+            }
+        }
     }
-    let mut whole = [[lanes.zero(); MAX_TILE_VECTORS]; R];
+    store_tile(lanes, job, tile, (column, vectors), out);
+}
+
+/// Adds to `tile` the products of `rows` with the columns of a panel that is `vectors` wide.
+#[inline(always)]
+pub fn add_products<L: Lanes, W: Words<L>, const R: usize>(
+    lanes: L,
+    rows: [&[f32]; R],
+    (panel, vectors): (&[f32], usize),
+    tile: &mut [TileRow<L>; R],
+) {
+    let (dim, width) = (rows[0].len(), vectors * L::WIDTH);
     let mut k = 0;
     while k < dim {
         let mut sums = [[lanes.zero(); MAX_TILE_VECTORS]; R];
@@ -167,80 +177,80 @@ fn tile<L: Lanes, P: Places<L>, const R: usize>(
         let (turns, steps) = panel[k * width..end * width].split_at((end - k) / 4 * 4 * width);
         let mut quads: [&[[f32; 4]]; R] = [&[]; R];
         for r in 0..R {
-            quads[r] = &left[r][k..].as_chunks().0[..turns.len() / (4 * width)];
+            quads[r] = &rows[r][k..].as_chunks().0[..turns.len() / (4 * width)];
         }
         for (turn, columns) in (0..quads[0].len()).zip(turns.chunks_exact(4 * width)) {
             for step in 0..4 {
-                tile_step::<L, P, R>(
-                    lanes,
-                    |r| quads[r][turn][step],
-                    &columns[step * width..],
-                    &mut sums,
-                );
+                let columns = &columns[step * width..];
+                add_step::<L, W, R>(lanes, |r| quads[r][turn][step], (columns, vectors), &mut sums);
             }
         }
         for (k, columns) in (k + 4 * quads[0].len()..end).zip(steps.chunks_exact(width)) {
-            tile_step::<L, P, R>(lanes, |r| left[r][k], columns, &mut sums);
-        }
-        if dim <= STEPS && !P::SCALED {
-            return sums;
+            add_step::<L, W, R>(lanes, |r| rows[r][k], (columns, vectors), &mut sums);
         }
         for r in 0..R {
-            for v in 0..L::TILE_VECTORS {
-                whole[r][v] = lanes.add(whole[r][v], P::to_floats(lanes, sums[r][v]));
+            for v in 0..vectors {
+                tile[r][v] = lanes.add(tile[r][v], W::to_floats(lanes, sums[r][v]));
             }
         }
         k = end;
     }
-    if P::SCALED {
-        for r in 0..R {
-            for v in 0..L::TILE_VECTORS {
-                let factors = lanes.load(&panel[dim * width + v * L::WIDTH..]);
-                whole[r][v] =
-                    lanes.mul(whole[r][v], lanes.mul(lanes.splat(rows[r * len + dim]), factors));
+}
+
+#[inline(always)]
+fn add_step<L: Lanes, W: Words<L>, const R: usize>(
+    lanes: L,
+    value_of_row: impl Fn(usize) -> f32,
+    (columns, vectors): (&[f32], usize),
+    sums: &mut [TileRow<L>; R],
+) {
+    for r in 0..R {
+        let value = lanes.splat(value_of_row(r));
+        for v in 0..vectors {
+            sums[r][v] = W::mul_add(lanes, value, lanes.load(&columns[v * L::WIDTH..]), sums[r][v]);
+        }
+    }
+}
+
+/// What the tile at `column` starts from: the sums so far, or zeros.
+#[inline(always)]
+pub fn load_tile<L: Lanes, const R: usize>(
+    lanes: L,
+    job: &TileJob,
+    (column, vectors): (usize, usize),
+    out: &[&mut [f32]],
+) -> [TileRow<L>; R] {
+    let mut tile = [[lanes.zero(); MAX_TILE_VECTORS]; R];
+    if job.accumulate {
+        for (sums, out) in tile.iter_mut().zip(out) {
+            for v in 0..vectors {
+                sums[v] = lanes.load_up_to(out.get(column + v * L::WIDTH..).unwrap_or_default());
             }
         }
     }
-    whole
+    tile
 }
 
+/// Writes the tile at `column`, as far as `out` goes.
 #[inline(always)]
-fn tile_step<L: Lanes, P: Places<L>, const R: usize>(
+pub fn store_tile<L: Lanes, const R: usize>(
     lanes: L,
-    value: impl Fn(usize) -> f32,
-    columns: &[f32],
-    sums: &mut Tile<L, R>,
-) {
-    for r in 0..R {
-        let value = lanes.splat(value(r));
-        for v in 0..L::TILE_VECTORS {
-            sums[r][v] = P::mul_add(lanes, value, lanes.load(&columns[v * L::WIDTH..]), sums[r][v]);
-        }
-    }
-}
-
-/// Writes `width` columns of `tile` to `out` from `column` on, as far as `out` goes.
-#[inline(always)]
-pub fn store<L: Lanes, const R: usize, const V: usize>(
-    lanes: L,
-    tile: [[L::Vector; V]; R],
-    clamp: bool,
-    (column, width): (usize, usize),
+    job: &TileJob,
+    tile: [TileRow<L>; R],
+    (column, vectors): (usize, usize),
     out: &mut [&mut [f32]],
 ) {
-    let count = width / L::WIDTH;
     for r in 0..R {
         let Some(out) = out.get_mut(r) else { break };
-        let out = &mut out[column..];
-        let mut vectors = tile[r];
-        for v in 0..count {
-            vectors[v] = if clamp { lanes.clamp(vectors[v]) } else { vectors[v] };
+        let (out, mut sums) = (&mut out[column..], tile[r]);
+        for v in 0..vectors {
+            sums[v] = if job.clamp { lanes.clamp(sums[v]) } else { sums[v] };
         }
-        if let Some(out) = out.get_mut(..width) {
-            store_row(lanes, &vectors[..count], out);
+        if let Some(out) = out.get_mut(..vectors * L::WIDTH) {
+            store_row(lanes, &sums[..vectors], out);
         } else {
             let mut edge = [0.0; MAX_PANEL_WIDTH];
-            store_row(lanes, &vectors[..count], &mut edge);
+            store_row(lanes, &sums[..vectors], &mut edge);
             out.copy_from_slice(&edge[..out.len()]);
         }
     }

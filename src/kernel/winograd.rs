@@ -9,7 +9,7 @@
 //! two multiply-adds. A CPU that starts all four in one cycle gains a half.
 
 use super::lanes::Lanes;
-use super::tile::{each_panel, store};
+use super::tile::{TileJob, for_each_panel, load_tile, store_tile};
 
 /// Rows of a tile.
 pub const ROWS: usize = 8;
@@ -17,7 +17,7 @@ pub const ROWS: usize = 8;
 const VECTORS: usize = 2;
 /// Sums restart after this many dimensions. They can grow to twice a plain tile's, so they restart
 /// twice as often.
-const STEPS: usize = 132;
+pub const STEPS: usize = 132;
 /// Columns are fetched this many dimensions before their turn.
 const AHEAD: usize = 24;
 
@@ -27,13 +27,13 @@ pub fn panel_width<L: Lanes>(_: L) -> usize {
     VECTORS * L::WIDTH
 }
 
-/// The places of a row or column: its values, padded with zeros to whole threes, then its
+/// The words of a row or column: its values, padded with zeros to whole threes, then its
 /// [`correction`], then a factor that is 0 for a zero vector and otherwise 1.
-pub fn places(dim: usize) -> usize {
+pub fn words(dim: usize) -> usize {
     dim.next_multiple_of(3) + 2
 }
 
-/// Writes the correction of each of `rows`, which have `len` places.
+/// Writes the correction of each of `rows`, which have `len` words.
 #[inline(always)]
 pub fn correct<L: Lanes>(lanes: L, len: usize, rows: &mut [f32]) {
     for row in rows.chunks_exact_mut(len) {
@@ -45,7 +45,7 @@ pub fn correct<L: Lanes>(lanes: L, len: usize, rows: &mut [f32]) {
 #[inline(always)]
 fn correction<L: Lanes>(lanes: L, values: &[f32]) -> f32 {
     const FIRSTS: [[f32; 3]; 16] = [[-1.0, 0.0, 0.0]; 16];
-    // Each value is multiplied by the next, and a lane keeps its place among the threes.
+    // Each value is multiplied by the next, and a lane keeps its position among the threes.
     let mut sums = [lanes.zero(); 3];
     let mut rest = values;
     while rest.len() > 3 * L::WIDTH {
@@ -68,38 +68,30 @@ fn correction<L: Lanes>(lanes: L, values: &[f32]) -> f32 {
 }
 
 /// As [`tiles`](super::tile::tiles), for [`ROWS`] rows that hold no zero. Rows and columns have the
-/// [`places`] of unit vectors.
+/// [`words`] of unit vectors.
 #[inline(always)]
-pub fn tiles<L: Lanes>(
-    lanes: L,
-    rows: &[f32],
-    panels: &[f32],
-    clamp: bool,
-    first: usize,
-    out: &mut [&mut [f32]],
-) {
-    let len = rows.len() / ROWS;
-    each_panel(
+pub fn tiles<L: Lanes>(lanes: L, job: &TileJob, out: &mut [&mut [f32]]) {
+    for_each_panel(
         lanes,
-        panels,
-        (len, panel_width(lanes)),
-        first,
+        job,
+        (ROWS, VECTORS),
         out,
         #[inline(always)]
-        |panel, place, out| match out.len() {
-            ..=4 => store(lanes, tile::<L, 4>(lanes, rows, len, panel), clamp, place, out),
-            _ => store(lanes, tile::<L, ROWS>(lanes, rows, len, panel), clamp, place, out),
+        |panel, column, out| match out.len() {
+            ..=4 => fill_tile::<L, 4>(lanes, job, (panel, column), out),
+            _ => fill_tile::<L, ROWS>(lanes, job, (panel, column), out),
         },
     );
 }
 
 #[inline(always)]
-fn tile<L: Lanes, const R: usize>(
+fn fill_tile<L: Lanes, const R: usize>(
     lanes: L,
-    rows: &[f32],
-    len: usize,
-    panel: &[f32],
-) -> [[L::Vector; VECTORS]; R] {
+    job: &TileJob,
+    (panel, column): (&[f32], usize),
+    out: &mut [&mut [f32]],
+) {
+    let (rows, len) = (job.rows, job.rows.len() / ROWS);
     let (dim, width) = (len - 2, panel_width(lanes));
     let (panel, ends) = panel.split_at(dim * width);
     let mut whole = [[lanes.zero(); VECTORS]; R];
@@ -111,16 +103,17 @@ fn tile<L: Lanes, const R: usize>(
             }
         }
     }
+    let mut tile = load_tile::<L, R>(lanes, job, (column, VECTORS), out);
     for r in 0..R {
         for v in 0..VECTORS {
             let ends = &ends[v * L::WIDTH..];
             let correction = lanes.add(lanes.splat(rows[r * len + dim]), lanes.load(ends));
             // Against a zero column, the row's correction cancels only to within rounding.
             let (sum, factor) = (lanes.add(whole[r][v], correction), lanes.load(&ends[width..]));
-            whole[r][v] = lanes.mul_add(sum, factor, lanes.zero());
+            tile[r][v] = lanes.mul_add(sum, factor, tile[r][v]);
         }
     }
-    whole
+    store_tile(lanes, job, tile, (column, VECTORS), out);
 }
 
 /// The uncorrected sums of `rows`, which start `len` apart, with the columns of `block`.
@@ -139,8 +132,8 @@ fn block_sums<L: Lanes, const R: usize>(
     }
     let mut sums = [[lanes.zero(); VECTORS]; R];
     for (k, columns) in (0..count).zip(block.chunks_exact(3 * width)) {
-        for place in (0..3 * width).step_by(16) {
-            lanes.prefetch(columns.as_ptr().wrapping_add(AHEAD * width + place));
+        for offset in (0..3 * width).step_by(16) {
+            lanes.prefetch(columns.as_ptr().wrapping_add(AHEAD * width + offset));
         }
         for r in 0..R {
             let [x0, x1, x2] = threes[r][k];

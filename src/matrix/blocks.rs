@@ -3,64 +3,16 @@
 //! A block is a list of slices, one for each of its rows, so that threads can own parts of the
 //! same row of the result.
 
+use super::Measure;
+use super::method::Method;
+use super::operand::Operand;
 use super::transpose::transpose;
-use super::{Measure, packed, strip, winograd};
-use crate::backend::WinogradKernels;
-use crate::each::{pair_cost, score_rows};
+use super::tuning::{BLOCK_ROWS, BLOCK_WORK, MIN_BLOCK_ROWS, SYMMETRIC_SIDE};
 use crate::exec::runs;
-use crate::kernel::pair::ordinary;
-use crate::{Backend, Context, Element, Error, Rows};
+use crate::kernel::tile::MAX_PANEL_WIDTH;
+use crate::{Context, Element, Error, Rows};
 
 type Block<'a> = Vec<&'a mut [f32]>;
-
-/// Rows in a block, at most. Packing the block's columns costs about as much as eight more rows.
-const BLOCK_ROWS: usize = 2064;
-/// Blocks are cut at multiples of the widest panel.
-const CUT: usize = 64;
-
-#[derive(Clone, Copy)]
-enum Method {
-    /// A pair function for each entry.
-    Pairs,
-    /// The first set is short, and the second streams past it.
-    StripColumns,
-    /// The second set is short, and the first streams past it.
-    StripRows,
-    Packed,
-    Winograd(&'static WinogradKernels),
-}
-
-impl Method {
-    fn choose(rows: usize, columns: usize, dim: usize) -> Self {
-        let short = rows.min(columns);
-        if dim > packed::MAX_DIM || short == 1 || rows * columns <= 16 {
-            Self::Pairs
-        } else if !strip::pays(short, dim) {
-            Self::Packed
-        } else if rows <= columns {
-            Self::StripColumns
-        } else {
-            Self::StripRows
-        }
-    }
-
-    /// The same, or a faster method that only cosines can use.
-    fn for_cosines<T: Element>(self, backend: Backend, short: usize, dim: usize) -> Self {
-        match (self, winograd::kernels::<T>(backend, short, dim)) {
-            (Self::Packed, Some(kernels)) => Self::Winograd(kernels),
-            _ => self,
-        }
-    }
-
-    fn nanoseconds(self, rows: usize, columns: usize, dim: usize) -> usize {
-        let (entries, inputs) = (rows as f64 * columns as f64, (rows + columns) as f64);
-        let nanoseconds = match self {
-            Self::Pairs => entries * pair_cost(dim) as f64,
-            _ => entries * (dim + 8) as f64 / 40.0 + inputs * (12 + 2 * pair_cost(dim)) as f64,
-        };
-        nanoseconds as usize
-    }
-}
 
 pub fn general<T: Element>(
     context: Context,
@@ -71,40 +23,59 @@ pub fn general<T: Element>(
 ) -> Result<(), Error> {
     Error::check_dimensions(a.dim(), b.dim())?;
     Error::check_buffer(out, a.len(), b.len())?;
+    let mut method = Method::choose(a.len(), b.len(), a.dim());
+    if measure == Measure::Cosine {
+        method = method.for_cosines::<T>(context.backend, a.len().min(b.len()), a.dim());
+    }
+    general_by(method, context, measure, a, b, out)
+}
+
+/// [`general`] by the given method, for shapes that have been checked.
+pub fn general_by<T: Element>(
+    method: Method,
+    context: Context,
+    measure: Measure,
+    a: Rows<T>,
+    b: Rows<T>,
+    out: &mut [f32],
+) -> Result<(), Error> {
     if out.is_empty() {
         return Ok(());
     }
-    let (backend, tracker) = (context.backend, context.tracker(out.len()));
     // A column lies in memory as a row does.
-    let (a, b) = if b.len() == 1 { (b, a) } else { (a, b) };
-    let mut method = Method::choose(a.len(), b.len(), a.dim());
-    if measure == Measure::Cosine {
-        method = method.for_cosines::<T>(backend, a.len().min(b.len()), a.dim());
-    }
-    let workers = context.workers(method.nanoseconds(a.len(), b.len(), a.dim()));
-    let threads = workers.count();
-    let (mut height, mut width) =
-        (BLOCK_ROWS.min(a.len()), packed::block_columns(b.len(), a.dim()));
+    let (a, b) = if matches!(method, Method::Pairs) && b.len() == 1 { (b, a) } else { (a, b) };
+    let (rows, columns, dim) = (a.len(), b.len(), a.dim());
+    let (backend, tracker) = (context.backend, context.tracker(out.len()));
+    let workers = context.workers(method.nanoseconds(rows, columns, dim));
+
+    let mut width = method.block_columns(columns, dim);
+    let most_rows = entries_in_time(dim).div_ceil(width).clamp(MIN_BLOCK_ROWS, BLOCK_ROWS);
+    let mut height = rows.div_ceil(rows.div_ceil(most_rows)).next_multiple_of(MIN_BLOCK_ROWS);
     // Two blocks a thread leave room for one that starts late.
-    while threads > 1 && a.len().div_ceil(height) * b.len().div_ceil(width) < 2 * threads {
-        match (height, width) {
-            _ if width > CUT && 2 * width > height => width = (width / 2).next_multiple_of(CUT),
-            (48.., _) => height = (height / 2).next_multiple_of(24),
-            _ if matches!(method, Method::Pairs) && width > 1 => width /= 2,
-            _ => break,
+    let threads = workers.count();
+    while threads > 1 && rows.div_ceil(height) * columns.div_ceil(width) < 2 * threads {
+        if width > MAX_PANEL_WIDTH && 2 * width > height {
+            width = (width / 2).next_multiple_of(MAX_PANEL_WIDTH);
+        } else if height >= 2 * MIN_BLOCK_ROWS {
+            height = (height / 2).next_multiple_of(MIN_BLOCK_ROWS);
+        } else if matches!(method, Method::Pairs) && width > 1 {
+            width /= 2;
+        } else {
+            break;
         }
     }
 
-    let bands = runs(a.len(), height).zip(out.chunks_mut(height * b.len()));
-    let blocks = bands.flat_map(|(rows, band)| {
-        let mut rest: Block = band.chunks_exact_mut(b.len()).collect();
-        runs(b.len(), width).map(move |columns| {
-            (a.slice(rows.clone()), cut(&mut rest, columns.len()), b.slice(columns))
-        })
+    let facts = [method.cache_for(a)?, method.cache_for(b)?];
+    let (a, b) = (Operand { rows: a, facts: &facts[0] }, Operand { rows: b, facts: &facts[1] });
+    let bands = runs(rows, height).zip(out.chunks_mut(height * columns));
+    let blocks = bands.flat_map(|(i, band)| {
+        let mut rest: Block = band.chunks_exact_mut(columns).collect();
+        runs(columns, width).map(move |j| (i.clone(), cut(&mut rest, j.len()), j))
     });
-    workers.for_each(blocks, |(a, mut out, b)| {
-        fill(backend, measure, method, a, b, false, &mut out);
-        tracker.advance(a.len() * b.len())
+    workers.for_each(blocks, |(i, mut block, j)| {
+        let entries = i.len() * j.len();
+        method.fill(backend, measure, [a.slice(i), b.slice(j)], false, &mut block);
+        tracker.advance(entries)
     })
 }
 
@@ -120,12 +91,11 @@ pub fn symmetric<T: Element>(
         return Ok(());
     }
     let (backend, tracker) = (context.backend, context.tracker(out.len()));
-    let method = if dim > packed::MAX_DIM || n <= 4 { Method::Pairs } else { Method::Packed };
-    let method = method.for_cosines::<T>(backend, n, dim);
+    let method = Method::choose_symmetric(n).for_cosines::<T>(backend, n, dim);
     let workers = context.workers(method.nanoseconds(n, n / 2, dim));
-    let threads = workers.count();
-    let side = if threads > 1 { (n / threads).next_multiple_of(CUT) } else { n };
-    let side = side.clamp(CUT, 512);
+    let side = (n / workers.count()).min(entries_in_time(dim).isqrt());
+    let side = side.clamp(1, SYMMETRIC_SIDE).next_multiple_of(MAX_PANEL_WIDTH);
+    let rows = Operand { rows, facts: &method.cache_for(rows)? };
 
     // In this order, each band of rows gives up its blocks from left to right.
     let mut rest: Block = out.chunks_exact_mut(n).collect();
@@ -137,8 +107,8 @@ pub fn symmetric<T: Element>(
         (rows.slice(i), rows.slice(j), block, mirror)
     });
     workers.for_each(blocks, |(a, b, mut block, mirror)| {
-        let entries = a.len() * b.len() * if mirror.is_some() { 2 } else { 1 };
-        fill(backend, Measure::Cosine, method, a, b, mirror.is_none(), &mut block);
+        let entries = a.rows.len() * b.rows.len() * if mirror.is_some() { 2 } else { 1 };
+        method.fill(backend, Measure::Cosine, [a, b], mirror.is_none(), &mut block);
         match mirror {
             Some(mut mirror) => transpose(&block, 0, &mut mirror),
             None => mirror_in_place(&mut block),
@@ -157,61 +127,24 @@ fn mirror_in_place(block: &mut [&mut [f32]]) {
             for j in 0..i {
                 rows[i][band.start + j] = rows[j][column];
             }
-            // Otherwise it is 0 or NaN, which stand.
-            if rows[i][column] > 0.5 {
-                rows[i][column] = 1.0;
-            }
+            make_exact(&mut rows[i][column]);
         }
     }
 }
 
-/// If `upper`, the entries below the diagonal are not needed.
-fn fill<T: Element>(
-    backend: Backend,
-    measure: Measure,
-    method: Method,
-    a: Rows<T>,
-    b: Rows<T>,
-    upper: bool,
-    out: &mut [&mut [f32]],
-) {
-    let pair = |i: usize, j: usize| match measure {
-        Measure::Cosine => backend.cosine(a.row(i), b.row(j)),
-        Measure::Dot => backend.dot(a.row(i), b.row(j)),
-    };
-    let in_range = match method {
-        Method::Packed => packed::multiply(backend, measure, &a, &b, upper, out),
-        Method::Winograd(kernels) => {
-            winograd::multiply(backend, kernels, a, b, upper, out);
-            true
-        }
-        Method::StripColumns => strip::multiply(backend, measure, a, b, false, out),
-        Method::StripRows => strip::multiply(backend, measure, b, a, true, out),
-        Method::Pairs => {
-            for (i, out) in out.iter_mut().enumerate() {
-                let first = if upper { i } else { 0 };
-                match measure {
-                    Measure::Cosine => score_rows(&b, first, &mut out[first..], |rows, out| {
-                        backend.kernels().cosines(a.row(i), rows, out)
-                    }),
-                    Measure::Dot => (first..b.len()).for_each(|j| out[j] = pair(i, j)),
-                }
-            }
-            true
-        }
-    };
-    if !in_range {
-        let extreme = |row| !ordinary(backend.norm(row).into());
-        for i in (0..a.len()).filter(|&i| extreme(a.row(i))) {
-            (0..b.len()).for_each(|j| out[i][j] = pair(i, j));
-        }
-        for j in (0..b.len()).filter(|&j| extreme(b.row(j))) {
-            (0..a.len()).for_each(|i| out[i][j] = pair(i, j));
-        }
+/// Makes a row's cosine with itself exactly 1, unless it is 0 or NaN.
+pub fn make_exact(diagonal: &mut f32) {
+    if *diagonal > 0.5 {
+        *diagonal = 1.0;
     }
 }
 
-/// Takes the first `width` places off each row.
+/// The most entries in a block of rows of `dim` values.
+fn entries_in_time(dim: usize) -> usize {
+    usize::try_from(BLOCK_WORK / dim as u64).unwrap_or(usize::MAX)
+}
+
+/// Takes the first `width` entries off each row.
 fn cut<'a>(rest: &mut [&'a mut [f32]], width: usize) -> Block<'a> {
     rest.iter_mut().map(|row| row.split_off_mut(..width).expect("blocks tile the matrix")).collect()
 }

@@ -3,14 +3,22 @@
 //! An entry's method depends only on the CPU, the shapes and its own two rows, so the number of
 //! threads never changes a bit of a result.
 
+mod bands;
 mod blocks;
-mod form;
+mod maxsim;
+mod method;
+mod operand;
 mod packed;
+mod packing;
 mod strip;
 mod transpose;
+mod tuning;
 mod winograd;
 
-pub(crate) use self::packed::{MAX_DIM, multiply};
+pub use self::bands::CosineBands;
+pub use self::maxsim::maxsim_into;
+pub(crate) use self::packed::multiply;
+pub(crate) use self::tuning::MAX_DIM;
 use crate::{Backend, Context, Element, Error, Matrix, Rows};
 
 /// What a matrix holds.
@@ -43,7 +51,7 @@ on_context! {
     /// [`cosine_matrix`], written row by row to `out`.
     ///
     /// # Errors
-    /// If the dimensions differ, or `out` has not `a.len() * b.len()` places.
+    /// If the dimensions differ, or the length of `out` is not `a.len() * b.len()`.
     ///
     /// ```
     /// let rows = cosimd::Rows::new(&[2.0, 0.0, 0.0, 4.0], 2)?;
@@ -75,7 +83,7 @@ on_context! {
     /// [`self_cosine_matrix`], written row by row to `out`.
     ///
     /// # Errors
-    /// If `out` has not `rows.len()` squared places.
+    /// If the length of `out` is not `rows.len()` squared.
     ///
     /// ```
     /// let mut out = [0.0; 4];
@@ -106,7 +114,7 @@ on_context! {
     /// [`dot_matrix`], written row by row to `out`.
     ///
     /// # Errors
-    /// If the dimensions differ, or `out` has not `a.len() * b.len()` places.
+    /// If the dimensions differ, or the length of `out` is not `a.len() * b.len()`.
     ///
     /// ```
     /// let rows = cosimd::Rows::new(&[1.0, 2.0], 2)?;

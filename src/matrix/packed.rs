@@ -1,97 +1,126 @@
 //! A block of a large matrix: its columns are packed into panels that stay in the cache, and its
-//! rows pass over them a tile at a time.
+//! rows pass over them a tile at a time. Long rows do so one segment after another.
 //!
 //! Rows are widened and normalised as they are copied, so the tiles see only unit vectors.
 //! Bytes stay integers where the back end multiplies those faster, and are scaled afterwards.
 
 use super::Measure;
-use super::form::{Form, stage};
-use super::transpose::write_columns;
+use super::operand::{Operand, RowFacts};
+use super::packing::{BytePairs, Packer, Packing, Plain, even_segments, segments};
+use super::tuning::{BLOCK_COLUMNS, MAX_DIM, MAX_SEGMENT, PACKED_WORDS};
 use crate::exec::runs;
+use crate::kernel::tile::{MAX_PANEL_WIDTH, TileJob};
 use crate::rows::Source;
 use crate::{Backend, Element, memory};
 
-/// Beyond this, the panels would not fit a few megabytes, nor the tiles' error its bound.
-pub const MAX_DIM: usize = 16_384;
+/// How many of `columns` to pack at once, in parts of about one size.
+pub fn packed_columns(columns: usize, dim: usize) -> usize {
+    let fit = PACKED_WORDS / even_segments(dim, MAX_SEGMENT, 1);
+    let most = fit.min(BLOCK_COLUMNS).next_multiple_of(MAX_PANEL_WIDTH);
+    columns.div_ceil(columns.div_ceil(most)).next_multiple_of(MAX_PANEL_WIDTH).min(columns)
+}
 
-/// How many of `columns` to pack at once: three quarters of a 512 KB L2 cache, but for long rows
-/// enough to pay for normalising each row again.
-pub fn block_columns(columns: usize, dim: usize) -> usize {
-    let (fit_l2, fit_scratch) = (96 * 1024 / dim, 512 * 1024 / dim);
-    let most = fit_l2.max(fit_scratch.min(512)).clamp(1, 2048).next_multiple_of(64);
-    columns.div_ceil(columns.div_ceil(most)).next_multiple_of(64).min(columns)
+/// [`multiply_operands`], for rows that take part in no other block.
+pub fn multiply<A: Element, B: Element>(
+    backend: Backend,
+    measure: Measure,
+    a: &(impl Source<A> + Copy),
+    b: &(impl Source<B> + Copy),
+    upper: bool,
+    out: &mut [&mut [f32]],
+) -> bool {
+    // The caches only save time, so the product goes on without them.
+    let cache = |rows| RowFacts::cache(rows, b.at(0).len() > MAX_SEGMENT).unwrap_or_default();
+    let (a, b) = (
+        Operand { rows: *a, facts: &cache(a.count()) },
+        Operand { rows: *b, facts: &cache(b.count()) },
+    );
+    multiply_operands(backend, measure, &a, &b, upper, out)
 }
 
 /// `out[i][j]` = the measure of `a[i]` and `b[j]`; if `upper`, only where `j >= i`.
 ///
-/// Returns false if that is wrong for some rows, whose norms are not [`ordinary`]. Cosines are
+/// Returns false if that is wrong for some rows, whose norms are not safe in `f32`. Cosines are
 /// always right.
-pub fn multiply<A: Element, B: Element>(
+pub fn multiply_operands<A: Element, B: Element>(
     backend: Backend,
     measure: Measure,
-    a: &impl Source<A>,
-    b: &impl Source<B>,
+    a: &Operand<impl Source<A>>,
+    b: &Operand<impl Source<B>>,
     upper: bool,
     out: &mut [&mut [f32]],
 ) -> bool {
-    let form = match backend.i16_kernels() {
-        Some(kernels) if A::IS_BYTE && B::IS_BYTE => Form::I16(kernels),
-        _ => Form::Floats,
-    };
-    multiply_as(form, backend, measure, a, b, upper, out)
+    if const { A::IS_BYTE && B::IS_BYTE }
+        && let Some(kernels) = backend.i16_kernels()
+    {
+        return multiply_packed(BytePairs(backend, kernels), backend, measure, a, b, upper, out);
+    }
+    multiply_packed(Plain(backend), backend, measure, a, b, upper, out)
 }
 
-/// [`multiply`], with rows and columns in the given form.
-pub fn multiply_as<A: Element, B: Element>(
-    form: Form,
+/// [`multiply_operands`], with the given packing.
+pub fn multiply_packed<P: Packing, A: Element, B: Element>(
+    packing: P,
     backend: Backend,
     measure: Measure,
-    a: &impl Source<A>,
-    b: &impl Source<B>,
+    a: &Operand<impl Source<A>>,
+    b: &Operand<impl Source<B>>,
     upper: bool,
     out: &mut [&mut [f32]],
 ) -> bool {
-    let (kernels, unit) = (backend.float_kernels(), measure == Measure::Cosine);
-    let (dim, (height, width)) = (b.at(0).len(), form.tile(backend));
-    let (len, most) = (form.places(dim), block_columns(b.count(), dim).next_multiple_of(width));
-    let mut in_range = true;
+    if out.is_empty() {
+        return true;
+    }
+    let (dim, (height, width)) = (b.rows.at(0).len(), packing.tile());
+    let (segment_len, normalize) =
+        (packing.segment_len(dim, b.rows.count()), measure == Measure::Cosine);
+    let most_words = packing.words(segment_len);
+    let most_columns = packed_columns(b.rows.count(), dim).next_multiple_of(width);
+    let mut all_safe = true;
 
-    memory::with_scratch((most + height) * len, |scratch| {
-        let (panels, staged) = scratch.split_at_mut(most * len);
-        for columns in runs(b.count(), most) {
-            let panels = &mut panels[..columns.len().next_multiple_of(width) * len];
-            for j in (0..panels.len() / len).step_by(4) {
-                let staged = &mut staged[..4 * len];
-                in_range &= stage(backend, form, b, columns.start + j, unit, len, staged);
-                prefetch(backend, b, columns.start + j + 4, 4);
-                let row = |n: usize| &staged[n * len..][..len];
-                write_columns(
-                    [row(0), row(1), row(2), row(3)],
-                    &mut panels[j / width * width * len + j % width..],
-                    width,
-                );
-            }
-            for (rows, i) in out.chunks_mut(height).zip((0usize..).step_by(height)) {
-                let skipped =
-                    if upper { i.saturating_sub(columns.start) / width * width } else { 0 };
-                if skipped < columns.len() {
-                    in_range &= stage(backend, form, a, i, unit, len, staged);
-                    prefetch(backend, a, i + height, height);
-                    let (panels, first) = (&panels[skipped * len..], columns.start + skipped);
-                    match form {
-                        Form::Floats => kernels.tiles(staged, panels, unit, first, rows),
-                        Form::I16(kernels) => kernels.tiles(staged, panels, unit, first, rows),
-                        Form::Threes(kernels) => kernels.tiles(staged, panels, unit, first, rows),
+    memory::with_scratch((most_columns + height) * most_words, |scratch| {
+        let (panels, rows) = scratch.split_at_mut(most_columns * most_words);
+        for columns in runs(b.rows.count(), most_columns) {
+            let mut long_sums = (dim > MAX_DIM).then(|| vec![0.0; out.len() * columns.len()]);
+            for segment in segments(dim, segment_len) {
+                let packer = Packer { backend, packing, normalize, segment };
+                let words = packer.words();
+                let panels = &mut panels[..columns.len().next_multiple_of(width) * words];
+                all_safe &= packer.pack_panels(b, (columns.start, width), rows, panels);
+
+                let rows = &mut rows[..height * words];
+                for (out, i) in out.chunks_mut(height).zip((0usize..).step_by(height)) {
+                    let skipped =
+                        if upper { i.saturating_sub(columns.start) / width * width } else { 0 };
+                    if skipped >= columns.len() {
+                        break;
+                    }
+                    all_safe &= packer.pack_rows(a, i, rows);
+                    packer.prefetch(a, i + height, height);
+                    let job = TileJob {
+                        rows,
+                        panels: &panels[skipped * words..],
+                        first_column: columns.start + skipped,
+                        accumulate: !packer.starts_sum(),
+                        clamp: normalize && packer.ends_sum(dim),
+                    };
+                    packing.tiles(&job, out);
+                }
+                if let Some(sums) = long_sums.as_mut().filter(|_| packer.ends_sum(dim)) {
+                    for (out, sums) in out.iter_mut().zip(sums.chunks_mut(columns.len())) {
+                        add_in_f64(&mut out[columns.clone()], sums, normalize);
                     }
                 }
             }
         }
     });
-    unit || in_range
+    normalize || all_safe
 }
 
-/// Starts to fetch `count` rows from `first` on, unless they are so short that the hardware will.
-fn prefetch<T: Element>(backend: Backend, rows: &impl Source<T>, first: usize, count: usize) {
-    let rows = (first..rows.count()).take(count).map(|row| rows.at(row));
-    rows.take_while(|row| row.len() >= 64).for_each(|row| backend.kernels().prefetch(row));
+/// Adds `entries` to `sums`, and replaces them with the sums so far.
+fn add_in_f64(entries: &mut [f32], sums: &mut [f64], clamp: bool) {
+    for (entry, sum) in entries.iter_mut().zip(sums) {
+        *sum += f64::from(*entry);
+        *entry = if clamp { sum.clamp(-1.0, 1.0) } else { *sum } as f32;
+    }
 }

@@ -1,23 +1,19 @@
 //! A block with one short side: the rows of the long side are read once, where they lie.
 
 use super::Measure;
-use super::form::{Form, stage};
+use super::operand::Operand;
+use super::packing::Packer;
 use crate::exec::runs;
-use crate::kernel::pair::ordinary;
+use crate::kernel::pair::norm_is_safe_in_f32;
 use crate::kernel::strip::STRIP_QUERIES;
 use crate::{Backend, Element, Rows, memory};
 
 /// Long-side rows in one call of the kernel.
 const BATCH: usize = 48;
 
-/// Whether this beats packing. It saves the packing, but each entry costs a sum across lanes.
-pub fn pays(short: usize, dim: usize) -> bool {
-    short <= (dim / 12).min(32)
-}
-
 /// Writes the measure of `short[i]` and `long[j]` to `out[i][j]`, or if `swapped` to `out[j][i]`.
 ///
-/// Returns false if that is wrong for some rows, whose norms are not [`ordinary`].
+/// Returns false if that is wrong for some rows, whose norms are not safe in `f32`.
 pub fn multiply<T: Element>(
     backend: Backend,
     measure: Measure,
@@ -30,13 +26,14 @@ pub fn multiply<T: Element>(
     let unit = measure == Measure::Cosine;
     memory::with_scratch(padded * (dim + BATCH), |scratch| {
         let (queries, dots) = scratch.split_at_mut(padded * dim);
-        let mut in_range = stage(backend, Form::Floats, &short, 0, unit, dim, queries);
+        let mut all_safe =
+            Packer::whole_rows(backend, unit, dim).pack_rows(&Operand::uncached(short), 0, queries);
         let (mut rows, mut norms) = ([long.row(0); BATCH], [0.0; BATCH]);
         for run in runs(long.len(), BATCH) {
             rows.iter_mut().zip(run.clone()).for_each(|(row, j)| *row = long.row(j));
             backend.kernels().strip(queries, &rows[..run.len()], dots, &mut norms);
             for (&norm, dots) in norms[..run.len()].iter().zip(dots.chunks_exact_mut(padded)) {
-                in_range &= ordinary(norm.into());
+                all_safe &= norm_is_safe_in_f32(norm.into());
                 if unit {
                     let scale = if norm > 0.0 { 1.0 / norm } else { 0.0 };
                     dots.iter_mut().for_each(|dot| *dot = (*dot * scale).clamp(-1.0, 1.0));
@@ -57,6 +54,6 @@ pub fn multiply<T: Element>(
                 }
             }
         }
-        in_range
+        all_safe
     })
 }

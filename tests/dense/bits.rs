@@ -57,6 +57,7 @@ fn one_against_many_matches_the_oracle() {
 
 #[test]
 fn search_is_a_loop_and_a_sort() {
+    type Wanted<'a> = &'a dyn Fn(&Hit) -> bool;
     let shapes = [
         (19, 70, 7),
         (2, 67, 133),
@@ -80,7 +81,7 @@ fn search_is_a_loop_and_a_sort() {
             hits
         }));
         let (limit, thirds) = (4.0 * dim as f32 - 1.0, RowSet::from_iter((0..len).step_by(3)));
-        let cases: [(_, _, &dyn Fn(&Hit) -> _); 5] = [
+        let cases: [(Search, usize, Wanted); 5] = [
             (Search::top(5), 5, &|_| true),
             (Search::top(0), 0, &|_| true),
             (Search::all(), len, &|_| true),

@@ -22,6 +22,7 @@ mod oracle;
 mod allocation;
 #[cfg(feature = "ndarray")]
 mod arrays;
+mod bands;
 mod bits;
 mod cases;
 mod checksum;
@@ -32,6 +33,7 @@ mod errors;
 mod flush_to_zero;
 mod joins;
 mod matrices;
+mod maxsim;
 mod metrics;
 #[cfg(unix)]
 mod pages;

@@ -27,6 +27,8 @@ fn shapes() -> Vec<(usize, usize, usize)> {
         (17, 17, 8193),
         (17, 18, 16_384),
         (5, 6, 16_385),
+        (34, 70, 1537),
+        (33, 35, 33_000),
     ];
     shapes.extend(size(&larger[..], &[]));
     shapes
@@ -88,8 +90,8 @@ fn every_shape_matches_the_oracle() {
 #[test]
 fn extreme_bytes_do_not_overflow() {
     fn run<T: Sample>(extremes: [T; 3]) {
-        for &dim in size(&[1, 511, 513, 16_384][..], &[7]) {
-            let values = Vec::from_iter((0..40 * dim).map(|place| extremes[place / dim % 3]));
+        for &dim in size(&[1, 511, 513, 16_384, 35_001][..], &[7]) {
+            let values = Vec::from_iter((0..40 * dim).map(|at| extremes[at / dim % 3]));
             let rows = Rows::new(&values, dim).unwrap();
             check(rows, rows, MATRIX_ERROR, "extreme");
             check_square(rows, "extreme");
@@ -130,6 +132,19 @@ fn hard_rows_match_the_oracle() {
     }
 }
 
+/// Equal terms round the same way at each addition.
+#[test]
+fn error_does_not_grow_with_length() {
+    for &(m, n, dim) in
+        size(&[(2, 9, 250_000), (9, 9, 1_000_000), (2, 9, 1_000_000)][..], &[(5, 5, 16_400)])
+    {
+        let values = Kind::Constant.rows(m + n, dim);
+        let rows = Rows::new(&values, dim).unwrap();
+        check(rows.slice(0..m), rows.slice(m..m + n), MATRIX_ERROR, "constant");
+        check_square(rows.slice(0..5), "constant");
+    }
+}
+
 #[test]
 fn rows_at_the_ends_of_the_range_match_the_oracle() {
     let scales = [f32::from_bits(1), 1e-38, 1e-20, 1.0, 1e19, f32::MAX / 4.0];
@@ -156,6 +171,7 @@ fn self_similarity_is_symmetric_with_an_exact_diagonal() {
             (513, 9),
             (1100, 3),
             (600, 98),
+            (7, 17_000),
         ];
         for &(n, dim) in &shapes[..size(shapes.len(), 6)] {
             let values = T::all_like(&Kind::SomeZero.rows(n, dim));

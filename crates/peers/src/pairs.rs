@@ -1,7 +1,10 @@
-//! One vector against one, in the L1 cache, on one thread.
+//! One vector against one in the L1 cache, and against many in the L2 cache, on one thread.
 
 // A function passed by name would be called through a shim that real callers do not pay for.
 #![allow(clippy::redundant_closure)]
+
+#[path = "../../../benches/naive/mod.rs"]
+mod naive;
 
 use std::hint::black_box;
 
@@ -10,8 +13,8 @@ use diskann_vector::Norm;
 use diskann_vector::distance::{DistanceProvider, Metric};
 use diskann_vector::norm::FastL2Norm;
 use half::{bf16, f16};
-use numkong::{Angular, Dot, Euclidean};
-use simsimd::SpatialSimilarity;
+use numkong::{Angular, Dot, Euclidean, Hamming, Jaccard, u1x8};
+use simsimd::{BinarySimilarity, SpatialSimilarity};
 
 use crate::race::{Contestant, Table, random};
 
@@ -66,28 +69,33 @@ impl<T: Copy> Pair<T> {
 }
 
 pub fn run(table: &Table) {
-    for dim in [2, 3, 8, 16, 17, 32, 50, 64, 100, 128, 257, 300, 384, 768, 1000, 1536, 3072, 4096] {
-        cosine(table, &format!("cosine {dim}"), &Pair::new(dim, 0, |value| value));
-    }
-    for dim in [128, 768] {
-        cosine(table, &format!("cosine {dim}, unaligned"), &Pair::new(dim, 1, |value| value));
+    let aligned = [3, 8, 16, 17, 32, 50, 64, 100, 128, 257, 300, 384, 768, 1000, 1536, 3072, 4096];
+    let unaligned = [100, 128, 384, 768, 1536].map(|dim| (dim, 1));
+    for (dim, skew) in aligned.map(|dim| (dim, 0)).into_iter().chain(unaligned) {
+        let size = if skew == 0 { dim.to_string() } else { format!("{dim}, unaligned") };
+        let pair = Pair::new(dim, skew, |value| value);
+        cosine(table, &format!("cosine {size}"), &pair);
+        one_sum(table, &size, &pair);
     }
     let pair = Pair::new(768, 0, |value| value);
-    let contestants =
-        vec![on("cosimd", &pair, |a, b| cosimd::cosine(a, b)), on("naive formula", &pair, naive)];
+    let contestants = vec![
+        on("cosimd", &pair, |a, b| cosimd::cosine(a, b)),
+        on("naive formula", &pair, naive::cosine),
+    ];
     table.race("cosine 768, naive", pair.cosine(), 1e-5, contestants);
 
-    for dim in [3, 17, 128, 384, 768, 1536] {
-        one_sum(table, dim);
-    }
     for dim in [100, 384, 768, 1536] {
         compact(table, dim);
     }
-}
-
-fn naive(a: &[f32], b: &[f32]) -> f32 {
-    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
-    dot(a, b) / (dot(a, a).sqrt() * dot(b, b).sqrt())
+    for dim in [16, 100, 384, 1536] {
+        doubles(table, dim);
+    }
+    for bits in [128, 256, 384, 768, 1024, 1536, 4096] {
+        packed_bits(table, bits);
+    }
+    for dim in [128, 384, 768, 1536] {
+        one_against_many(table, dim);
+    }
 }
 
 /// diskann-vector at its best: resolved once, and specialised for the dimension where it can be.
@@ -111,8 +119,7 @@ fn cosine(table: &Table, work: &str, pair: &Pair<f32>) {
     table.race(work, pair.cosine(), 1e-4, contestants);
 }
 
-fn one_sum(table: &Table, dim: usize) {
-    let pair = &Pair::new(dim, 0, |value| value);
+fn one_sum(table: &Table, size: &str, pair: &Pair<f32>) {
     let [ab, aa, bb] = pair.sums();
     let contestants = vec![
         on("cosimd", pair, |a, b| cosimd::dot(a, b)),
@@ -121,7 +128,7 @@ fn one_sum(table: &Table, dim: usize) {
         on("simsimd", pair, |a, b| SpatialSimilarity::dot(a, b).unwrap()),
         on("numkong", pair, |a, b| Dot::dot(a, b).unwrap()),
     ];
-    table.race(&format!("dot {dim}"), ab, 1e-3, contestants);
+    table.race(&format!("dot {size}"), ab, 1e-3, contestants);
 
     let contestants = vec![
         on("cosimd", pair, |a, _| cosimd::norm(a)),
@@ -129,7 +136,7 @@ fn one_sum(table: &Table, dim: usize) {
         on("innr", pair, |a, _| innr::norm(a)),
         on("simsimd", pair, |a, _| SpatialSimilarity::dot(a, a).unwrap().sqrt()),
     ];
-    table.race(&format!("norm {dim}"), aa.sqrt(), 1e-3, contestants);
+    table.race(&format!("norm {size}"), aa.sqrt(), 1e-3, contestants);
 
     let contestants = vec![
         on("cosimd", pair, |a, b| cosimd::squared_euclidean(a, b)),
@@ -138,7 +145,7 @@ fn one_sum(table: &Table, dim: usize) {
         on("simsimd", pair, |a, b| SpatialSimilarity::l2sq(a, b).unwrap()),
         on("numkong", pair, |a, b| Euclidean::sqeuclidean(a, b).unwrap()),
     ];
-    table.race(&format!("squared Euclidean {dim}"), aa + bb - 2.0 * ab, 1e-2, contestants);
+    table.race(&format!("squared Euclidean {size}"), aa + bb - 2.0 * ab, 1e-2, contestants);
 }
 
 fn compact(table: &Table, dim: usize) {
@@ -161,14 +168,90 @@ fn compact(table: &Table, dim: usize) {
 fn with_c_peers<T: cosimd::Element + Pod, S: SpatialSimilarity, N: Angular<Output = f32>>(
     pair: &Pair<T>,
 ) -> Vec<Contestant<'_>> {
-    fn same_bits<T: Pod, U>(values: &[T]) -> &[U] {
-        assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() == align_of::<U>());
-        // SAFETY: the peers' types wrap one integer of this size, so any bits are valid.
-        unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), values.len()) }
-    }
     vec![
         on("cosimd", pair, |a, b| cosimd::cosine(a, b)),
         on("simsimd", pair, |a, b| 1.0 - S::cos(same_bits(a), same_bits(b)).unwrap()),
         on("numkong", pair, |a, b| 1.0 - N::angular(same_bits(a), same_bits(b)).unwrap()),
     ]
+}
+
+fn same_bits<T: Pod, U>(values: &[T]) -> &[U] {
+    assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() == align_of::<U>());
+    // SAFETY: the peers' types wrap one integer of this size, so any bits are valid.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), values.len()) }
+}
+
+fn doubles(table: &Table, dim: usize) {
+    let pair = &Pair::new(dim, 0, f64::from);
+    let [ab, aa, bb] = pair.sums();
+    let contestants = vec![
+        on("cosimd", pair, |a, b| cosimd::cosine_f64(a, b)),
+        on("simsimd", pair, |a, b| 1.0 - SpatialSimilarity::cos(a, b).unwrap()),
+        on("numkong", pair, |a, b| 1.0 - Angular::angular(a, b).unwrap()),
+    ];
+    table.race(&format!("f64 cosine {dim}"), pair.cosine(), 1e-6, contestants);
+
+    let contestants = vec![
+        on("cosimd", pair, |a, b| cosimd::dot_f64(a, b)),
+        on("simsimd", pair, |a, b| SpatialSimilarity::dot(a, b).unwrap()),
+        on("numkong", pair, |a, b| Dot::dot(a, b).unwrap()),
+    ];
+    table.race(&format!("f64 dot {dim}"), ab, 1e-9, contestants);
+
+    let contestants = vec![
+        on("cosimd", pair, |a, b| cosimd::squared_euclidean_f64(a, b)),
+        on("simsimd", pair, |a, b| SpatialSimilarity::l2sq(a, b).unwrap()),
+        on("numkong", pair, |a, b| Euclidean::sqeuclidean(a, b).unwrap()),
+    ];
+    table.race(&format!("f64 squared Euclidean {dim}"), aa + bb - 2.0 * ab, 1e-9, contestants);
+}
+
+fn packed_bits(table: &Table, bits: usize) {
+    let pair = &Pair::new(bits / 8, 0, |value| (value.abs() * 256.0) as u8);
+    let count = |combine: fn(u8, u8) -> u8| -> f64 {
+        let (a, b) = pair.slices();
+        a.iter().zip(b).map(|(&a, &b)| f64::from(combine(a, b).count_ones())).sum()
+    };
+    let (different, either) = (count(|a, b| a ^ b), count(|a, b| a | b));
+    let contestants = vec![
+        on("cosimd", pair, |a, b| cosimd::hamming(a, b) as u32),
+        on("simsimd", pair, |a, b| BinarySimilarity::hamming(a, b).unwrap()),
+        on("numkong", pair, |a, b| u1x8::hamming(same_bits(a), same_bits(b)).unwrap()),
+    ];
+    table.race(&format!("bits: hamming {bits}"), different, 0.0, contestants);
+
+    let contestants = vec![
+        on("cosimd", pair, |a, b| cosimd::jaccard(a, b)),
+        on("simsimd", pair, |a, b| BinarySimilarity::jaccard(a, b).unwrap()),
+        on("numkong", pair, |a, b| u1x8::jaccard(same_bits(a), same_bits(b)).unwrap()),
+    ];
+    table.race(&format!("bits: jaccard {bits}"), different / either, 1e-6, contestants);
+}
+
+/// 400 KB of rows, which stay in the L2 cache.
+fn one_against_many(table: &Table, dim: usize) {
+    let (query, values) = (&random(dim, 1), random(100_000 / dim * dim, 2));
+    let rows = cosimd::Rows::new(&values, dim).unwrap();
+    let each = |name, cosine: fn(&[f32], &[f32]) -> f32| {
+        filling(name, rows.len(), move |out| {
+            out.iter_mut().zip(rows).for_each(|(out, row)| *out = cosine(query, row))
+        })
+    };
+    let backend = cosimd::Backend::active().single_threaded();
+    let contestants = vec![
+        filling("cosimd", rows.len(), move |out| backend.cosines_into(query, rows, out).unwrap()),
+        each("a loop over ours", cosimd::cosine),
+        each("a loop over innr", innr::cosine),
+    ];
+    let answer = naive::cosine(query, rows.row(rows.len() - 1));
+    table.race(&format!("one against {} × {dim}", rows.len()), answer.into(), 1e-5, contestants);
+}
+
+/// A contestant that fills `len` scores, and answers with the last.
+fn filling<'a>(name: &'static str, len: usize, fill: impl Fn(&mut [f32]) + 'a) -> Contestant<'a> {
+    let mut out = vec![0.0; len];
+    Contestant::new(name, move || {
+        fill(&mut out);
+        black_box(&out)[len - 1]
+    })
 }

@@ -1,0 +1,145 @@
+//! MaxSim, the late-interaction score of ColBERT.
+
+use std::ops::Range;
+
+use super::operand::Operand;
+use super::packing::Packer;
+use super::tuning::MAX_DIM;
+use crate::each::score_rows;
+use crate::exec::runs;
+use crate::kernel::tile::TILE_ROWS;
+use crate::kernel::value::Kind;
+use crate::{Backend, Context, Element, Error, Rows, memory};
+
+on_context! {
+    /// Writes the MaxSim score of each of `documents` to `out`: for each vector of `query`, its best
+    /// cosine with a vector of the document, summed.
+    ///
+    /// Documents may differ in length, and an empty one scores 0. Each cosine has the accuracy of an
+    /// entry of [`cosine_matrix`](crate::cosine_matrix), but no matrix is written. NaN or infinity
+    /// gives NaN for its document or, in the query, for all of them.
+    ///
+    /// # Errors
+    /// If the dimensions differ, `out` is not one value for each document, or memory runs out.
+    ///
+    /// ```
+    /// use cosimd::Rows;
+    ///
+    /// let query = Rows::new(&[1.0, 0.0, 0.0, 1.0], 2)?;
+    /// let documents = [Rows::new(&[2.0, 0.0], 2)?, Rows::new(&[2.0, 0.0, 1.0, 1.0, 0.0, 4.0], 2)?];
+    /// let mut scores = [0.0; 2];
+    /// cosimd::maxsim_into(query, &documents, &mut scores)?;
+    /// assert_eq!(scores, [1.0, 2.0]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn maxsim_into<T>(self, query: Rows<T>, documents: &[Rows<T>], out: &mut [f32]) -> Result<(), Error> {
+        score_documents(self, query, documents, out)
+    }
+}
+
+/// A shorter query would leave a panel nearly empty.
+const FEWEST_IN_PANELS: usize = 3;
+/// The rows of a document that are converted to `f32` at once.
+const CONVERTED_ROWS: usize = 4 * TILE_ROWS;
+
+fn score_documents<T: Element>(
+    context: Context,
+    query: Rows<T>,
+    documents: &[Rows<T>],
+    out: &mut [f32],
+) -> Result<(), Error> {
+    let (backend, dim) = (context.backend, query.dim());
+    documents.iter().try_for_each(|document| Error::check_dimensions(dim, document.dim()))?;
+    Error::check_buffer(out, documents.len(), 1)?;
+    if query.iter().any(|vector| backend.norm(vector).is_nan()) {
+        out.fill(f32::NAN);
+        return Ok(());
+    }
+    let panels = match query.len() {
+        FEWEST_IN_PANELS.. if dim <= MAX_DIM => Some(Panels::new(backend, query)?),
+        _ => None,
+    };
+    let vectors: f64 = documents.iter().map(|document| document.len() as f64).sum();
+    let nanoseconds = vectors * dim as f64 * (query.len() + 8) as f64 / 80.0;
+    context.for_each_chunk(out, 1, nanoseconds as usize, |first, out| {
+        let mut best =
+            memory::zeros(panels.as_ref().map_or(query.len(), |panels| panels.columns), 1)?;
+        for (out, &document) in out.iter_mut().zip(&documents[first..]) {
+            best.fill(if document.is_empty() { 0.0 } else { -1.0 });
+            let is_finite = match &panels {
+                Some(panels) => panels.raise(document, &mut best),
+                None => raise_by_pairs(backend, query, document, &mut best),
+            };
+            let sum =
+                best[..query.len()].iter().fold(0.0, |sum, best| sum + f64::from(best.min(1.0)));
+            *out = if is_finite { sum as f32 } else { f32::NAN };
+        }
+        Ok(())
+    })
+}
+
+/// Raises `best[i]` to the cosine of `query[i]` with each row of `document`, unless one is NaN.
+fn raise_by_pairs<T: Element>(
+    backend: Backend,
+    query: Rows<T>,
+    document: Rows<T>,
+    best: &mut [f32],
+) -> bool {
+    let mut buffer = [0.0; 64];
+    runs(document.len(), buffer.len()).all(|rows| {
+        let cosines = &mut buffer[..rows.len()];
+        query.iter().zip(&mut *best).all(|(vector, best)| {
+            score_rows(vector, &document, rows.start, cosines, |vector, rows, out| {
+                backend.kernels().cosines(vector, rows, out);
+            });
+            *best = cosines.iter().copied().fold(*best, f32::max);
+            !cosines.iter().any(|cosine| cosine.is_nan())
+        })
+    })
+}
+
+/// The normalised vectors of a query, as the columns of panels.
+struct Panels {
+    backend: Backend,
+    /// The query's vectors, and zeros that fill the last panel.
+    columns: usize,
+    values: Vec<f32>,
+    /// The part of `values` that is used, which starts on a cache line.
+    used: Range<usize>,
+}
+
+impl Panels {
+    fn new<T: Element>(backend: Backend, query: Rows<T>) -> Result<Self, Error> {
+        const LINE: usize = 64 / size_of::<f32>();
+        let (dim, width) = (query.dim(), backend.float_kernels().maxsim_panel_width());
+        let columns = query.len().next_multiple_of(width);
+        let mut values: Vec<f32> = memory::zeros(columns * dim + LINE, 1)?;
+        let start = values.as_ptr().align_offset(64).min(LINE);
+        let used = start..start + columns * dim;
+        memory::with_scratch(4 * dim, |buffer| {
+            let (packer, query) =
+                (Packer::whole_rows(backend, true, dim), Operand::uncached(query));
+            packer.pack_panels(&query, (0, width), buffer, &mut values[used.clone()]);
+        });
+        Ok(Self { backend, columns, values, used })
+    }
+
+    /// As [`raise_by_pairs`].
+    fn raise<T: Element>(&self, document: Rows<T>, best: &mut [f32]) -> bool {
+        let (dim, panels) = (document.dim(), &self.values[self.used.clone()]);
+        let mut raise = |rows: Rows| self.backend.float_kernels().best_cosines(panels, rows, best);
+        if T::KIND == Kind::F32 && raise(Rows(document.0.cast())) {
+            return true;
+        }
+        // Once they are normalised, only rows that are not finite can fail.
+        let (packer, document) =
+            (Packer::whole_rows(self.backend, true, dim), Operand::uncached(document));
+        memory::with_scratch(CONVERTED_ROWS * dim, |buffer| {
+            runs(document.rows.len(), CONVERTED_ROWS).all(|rows| {
+                let converted = &mut buffer[..rows.len() * dim];
+                packer.pack_rows(&document, rows.start, converted);
+                raise(Rows::new(converted, dim).expect("the rows are whole"))
+            })
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! The ways to compute a block of a matrix, and the choice between them.
+
+use super::operand::{Operand, RowFacts};
+use super::tuning::*;
+use super::winograd::Winograd;
+use super::{Measure, packed, strip};
+use crate::each::{pair_cost, score_rows};
+use crate::kernel::pair::norm_is_safe_in_f32;
+use crate::{Backend, Element, Error, Rows};
+
+/// It is chosen for a whole matrix, so that how that is cut into blocks changes no bit.
+#[derive(Clone, Copy)]
+pub enum Method {
+    /// The bits of a pair function for each entry.
+    Pairs,
+    /// The first set is short, and the second streams past it.
+    StripColumns,
+    /// The second set is short, and the first streams past it.
+    StripRows,
+    Packed,
+    Winograd(Winograd),
+}
+
+impl Method {
+    pub fn choose(rows: usize, columns: usize, dim: usize) -> Self {
+        let short = rows.min(columns);
+        let strip_pays = short <= STRIP_ROWS.min(dim / STRIP_DIMS_PER_ROW);
+        let strip_fits = short.next_multiple_of(4) <= STRIP_VALUES / dim;
+        match short {
+            _ if short == 1 || rows.saturating_mul(columns) <= MAX_PAIRS => Self::Pairs,
+            _ if strip_pays && strip_fits && rows <= columns => Self::StripColumns,
+            _ if strip_pays && strip_fits => Self::StripRows,
+            ..=4 if strip_pays => Self::Pairs,
+            _ => Self::Packed,
+        }
+    }
+
+    /// A strip treats its two sides differently, so it would not be symmetric.
+    pub fn choose_symmetric(rows: usize) -> Self {
+        if rows.saturating_mul(rows) <= MAX_PAIRS { Self::Pairs } else { Self::Packed }
+    }
+
+    /// The same, or a faster method that only cosines can use. `short` counts the shorter side.
+    pub fn for_cosines<T: Element>(self, backend: Backend, short: usize, dim: usize) -> Self {
+        match self {
+            Self::Packed => Winograd::choose::<T>(backend, short, dim).map_or(self, Self::Winograd),
+            _ => self,
+        }
+    }
+
+    /// Room for the facts about `rows`, if blocks would otherwise make extra passes to find them.
+    pub fn cache_for<T>(self, rows: Rows<T>) -> Result<Vec<RowFacts>, Error> {
+        let packs = matches!(self, Self::Packed | Self::Winograd(_));
+        RowFacts::cache(rows.len(), packs && rows.dim() > MAX_SEGMENT)
+    }
+
+    /// Roughly the time that one thread takes.
+    pub fn nanoseconds(self, rows: usize, columns: usize, dim: usize) -> usize {
+        let (entries, inputs) = (rows as f64 * columns as f64, (rows + columns) as f64);
+        let nanoseconds = match self {
+            Self::Pairs => entries * pair_cost(dim) as f64,
+            _ => entries * (dim + 8) as f64 / 40.0 + inputs * (12 + 2 * pair_cost(dim)) as f64,
+        };
+        nanoseconds as usize
+    }
+
+    /// How many of `columns` go in one block.
+    pub fn block_columns(self, columns: usize, dim: usize) -> usize {
+        match self {
+            Self::Packed | Self::Winograd(_) => packed::packed_columns(columns, dim),
+            _ => (PACKED_WORDS / dim).clamp(STRIP_BLOCK, BLOCK_COLUMNS).min(columns),
+        }
+    }
+
+    /// `out[i][j]` = the measure of `a[i]` and `b[j]`; if `upper`, only where `j >= i`.
+    pub fn fill<T: Element>(
+        self,
+        backend: Backend,
+        measure: Measure,
+        [a, b]: [Operand<Rows<T>>; 2],
+        upper: bool,
+        out: &mut [&mut [f32]],
+    ) {
+        let all_safe = match self {
+            Self::Packed => packed::multiply_operands(backend, measure, &a, &b, upper, out),
+            Self::Winograd(winograd) => return winograd.multiply(backend, [a, b], upper, out),
+            Self::StripColumns => strip::multiply(backend, measure, a.rows, b.rows, false, out),
+            Self::StripRows => strip::multiply(backend, measure, b.rows, a.rows, true, out),
+            Self::Pairs => {
+                for (out, row) in out.iter_mut().zip(a.rows) {
+                    fill_by_pairs(backend, measure, row, b.rows, out);
+                }
+                true
+            }
+        };
+        if !all_safe {
+            redo_extreme_rows(backend, measure, a.rows, b.rows, out);
+        }
+    }
+}
+
+fn fill_by_pairs<T: Element>(
+    backend: Backend,
+    measure: Measure,
+    row: &[T],
+    columns: Rows<T>,
+    out: &mut [f32],
+) {
+    match measure {
+        Measure::Cosine => score_rows(row, &columns, 0, out, |row, columns, out| {
+            backend.kernels().cosines(row, columns, out);
+        }),
+        Measure::Dot => out.iter_mut().zip(columns).for_each(|(out, b)| *out = backend.dot(row, b)),
+    }
+}
+
+/// Computes again by pair functions the rows and columns whose norms are not safe in `f32`.
+fn redo_extreme_rows<T: Element>(
+    backend: Backend,
+    measure: Measure,
+    a: Rows<T>,
+    b: Rows<T>,
+    out: &mut [&mut [f32]],
+) {
+    let is_extreme = |row: &[T]| !norm_is_safe_in_f32(backend.norm(row).into());
+    for (out, row) in out.iter_mut().zip(a).filter(|(_, row)| is_extreme(row)) {
+        fill_by_pairs(backend, measure, row, b, out);
+    }
+    for (j, column) in b.iter().enumerate().filter(|(_, column)| is_extreme(column)) {
+        for (out, row) in out.iter_mut().zip(a) {
+            out[j] = match measure {
+                Measure::Cosine => backend.cosine(row, column),
+                Measure::Dot => backend.dot(row, column),
+            };
+        }
+    }
+}

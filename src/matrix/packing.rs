@@ -1,0 +1,201 @@
+//! Copies rows into the form that the tiles want, widening and normalising them on the way.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::operand::Operand;
+use super::transpose::write_columns;
+use super::tuning::{MAX_DIM, MAX_NARROW_SEGMENT, MAX_SEGMENT};
+use crate::backend::I16Kernels;
+use crate::exec::runs;
+use crate::kernel::pair::norm_is_safe_in_f32;
+use crate::kernel::tile::{MAX_PANEL_WIDTH, STEPS, TILE_ROWS, TileJob};
+use crate::kernel::value::Kind;
+use crate::rows::Source;
+use crate::{Backend, Element};
+
+/// A form of rows in 32-bit words, and the tiles that multiply it.
+pub trait Packing: Copy {
+    /// The values in a segment of rows of `dim`, against so many `columns`.
+    fn segment_len(self, dim: usize, columns: usize) -> usize;
+    /// The rows and columns of a tile.
+    fn tile(self) -> (usize, usize);
+    /// The words that `values` take.
+    fn words(self, values: usize) -> usize;
+    /// Packs a segment of a row that is to be divided by `norm`, unless that is 0. `ends_sum` says
+    /// whether later segments start a new sum.
+    fn pack<T: Element>(
+        self,
+        backend: Backend,
+        values: &[T],
+        norm: f64,
+        ends_sum: bool,
+        out: &mut [f32],
+    );
+    /// Completes packed `rows`, of `words` each.
+    fn finish(self, _words: usize, _rows: &mut [f32]) {}
+    fn tiles(self, job: &TileJob, out: &mut [&mut [f32]]);
+}
+
+/// One `f32` in each word.
+#[derive(Clone, Copy)]
+pub struct Plain(pub Backend);
+
+impl Packing for Plain {
+    /// The length changes no bit, so it may depend on the block.
+    fn segment_len(self, dim: usize, columns: usize) -> usize {
+        let most = if columns <= MAX_PANEL_WIDTH { MAX_NARROW_SEGMENT } else { MAX_SEGMENT };
+        even_segments(dim, most, STEPS)
+    }
+
+    fn tile(self) -> (usize, usize) {
+        (TILE_ROWS, self.0.float_kernels().panel_width())
+    }
+
+    fn words(self, values: usize) -> usize {
+        values
+    }
+
+    fn pack<T: Element>(self, backend: Backend, values: &[T], norm: f64, _: bool, out: &mut [f32]) {
+        backend.kernels().divide(values, norm, out);
+    }
+
+    fn tiles(self, job: &TileJob, out: &mut [&mut [f32]]) {
+        self.0.float_kernels().tiles(job, out);
+    }
+}
+
+/// Two bytes as `i16` in each word, and then a factor that scales the finished sums.
+#[derive(Clone, Copy)]
+pub struct BytePairs(pub Backend, pub &'static I16Kernels);
+
+impl Packing for BytePairs {
+    fn segment_len(self, dim: usize, _: usize) -> usize {
+        even_segments(dim, 2 * MAX_SEGMENT, 2 * STEPS)
+    }
+
+    fn tile(self) -> (usize, usize) {
+        Plain(self.0).tile()
+    }
+
+    fn words(self, values: usize) -> usize {
+        values.div_ceil(2) + 1
+    }
+
+    fn pack<T: Element>(self, _: Backend, bytes: &[T], norm: f64, ends_sum: bool, out: &mut [f32]) {
+        let (factor, pairs) = out.split_last_mut().expect("a row ends with its factor");
+        // The norm of bytes is 0, or at least 1.
+        *factor = if ends_sum { 1.0 / (norm as f32).max(1.0) } else { 1.0 };
+        let (values, padding) = cast_slice_mut::<_, i16>(pairs).split_at_mut(bytes.len());
+        padding.fill(0);
+        for (value, &byte) in values.iter_mut().zip(cast_slice::<_, u8>(bytes)) {
+            *value = if T::KIND == Kind::I8 { byte.cast_signed().into() } else { byte.into() };
+        }
+    }
+
+    fn tiles(self, job: &TileJob, out: &mut [&mut [f32]]) {
+        self.1.tiles(job, out);
+    }
+}
+
+/// The length of about equal segments of at most `most` values, in rows of `dim`. They end where the
+/// tiles `restart` their sums anyway.
+pub fn even_segments(dim: usize, most: usize, restart: usize) -> usize {
+    dim.div_ceil(dim.div_ceil(most)).next_multiple_of(restart).min(dim)
+}
+
+/// Packs one segment of rows.
+pub struct Packer<P> {
+    pub backend: Backend,
+    pub packing: P,
+    /// Whether the tiles should give cosines, and not dot products.
+    pub normalize: bool,
+    /// The dimensions to pack.
+    pub segment: Range<usize>,
+}
+
+impl Packer<Plain> {
+    /// Packs whole rows of `dim` values as `f32`.
+    pub fn whole_rows(backend: Backend, normalize: bool, dim: usize) -> Self {
+        Self { backend, packing: Plain(backend), normalize, segment: 0..dim }
+    }
+}
+
+impl<P: Packing> Packer<P> {
+    /// The words of one packed row.
+    pub fn words(&self) -> usize {
+        self.packing.words(self.segment.len())
+    }
+
+    /// Fills `out` with the rows from `first` on, one after another, and then zeros. Returns whether
+    /// their norms are safe in `f32`.
+    pub fn pack_rows<T: Element>(
+        &self,
+        from: &Operand<impl Source<T>>,
+        first: usize,
+        out: &mut [f32],
+    ) -> bool {
+        let words = self.words();
+        let len = out.len().min(from.rows.count().saturating_sub(first) * words);
+        let (out, padding) = out.split_at_mut(len);
+        padding.fill(0.0);
+        let mut all_safe = true;
+        for (out, index) in out.chunks_exact_mut(words).zip(first..) {
+            let (row, norm) = (from.rows.at(index), from.norm(self.backend, index));
+            // Narrowed as `norm` narrows it, since that will find the rows to redo.
+            all_safe &= norm_is_safe_in_f32((norm as f32).into());
+            let (segment, norm) =
+                (&row[self.segment.clone()], if self.normalize { norm } else { 1.0 });
+            self.packing.pack(self.backend, segment, norm, self.ends_sum(row.len()), out);
+        }
+        self.packing.finish(words, out);
+        all_safe
+    }
+
+    /// Fills `panels` with the rows from `first` on, as columns, `width` to a panel. `buffer` has room
+    /// for four packed rows. Returns whether their norms are safe in `f32`.
+    pub fn pack_panels<T: Element>(
+        &self,
+        from: &Operand<impl Source<T>>,
+        (first, width): (usize, usize),
+        buffer: &mut [f32],
+        panels: &mut [f32],
+    ) -> bool {
+        let (words, mut all_safe) = (self.words(), true);
+        let buffer = &mut buffer[..4 * words];
+        for j in (0..panels.len() / words).step_by(4) {
+            all_safe &= self.pack_rows(from, first + j, buffer);
+            self.prefetch(from, first + j + 4, 4);
+            let rows = std::array::from_fn(|n| &buffer[n * words..][..words]);
+            write_columns(rows, &mut panels[j / width * width * words + j % width..], width);
+        }
+        all_safe
+    }
+
+    /// Starts to fetch `count` rows from `first` on, unless they are so short that the hardware will.
+    pub fn prefetch<T: Element>(&self, from: &Operand<impl Source<T>>, first: usize, count: usize) {
+        if self.segment.len() >= 64 {
+            for index in (first..from.rows.count()).take(count) {
+                self.backend.kernels().prefetch(&from.rows.at(index)[self.segment.clone()]);
+            }
+        }
+    }
+
+    /// Whether the segment starts one of the sums that are kept in `f32`.
+    pub fn starts_sum(&self) -> bool {
+        self.segment.start.is_multiple_of(MAX_DIM)
+    }
+
+    /// Whether it ends one, in rows of `dim` values.
+    pub fn ends_sum(&self, dim: usize) -> bool {
+        self.segment.end == dim || self.segment.end.is_multiple_of(MAX_DIM)
+    }
+}
+
+/// The segments of `len` values in rows of `dim`. None crosses a multiple of [`MAX_DIM`].
+pub fn segments(dim: usize, len: usize) -> impl Iterator<Item = Range<usize>> {
+    runs(dim, MAX_DIM).flat_map(move |part| {
+        runs(part.len(), len).map(move |run| part.start + run.start..part.start + run.end)
+    })
+}
