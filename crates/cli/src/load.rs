@@ -149,6 +149,10 @@ impl Input {
                 .check_same_space(second, &first_files.name)
                 .with_context(|| second_files.name.clone())?;
         }
+        // A saved index can be sparse while the other file is not.
+        if loaded.iter().any(|set| matches!(set.values, Values::Sparse(_))) {
+            loaded.iter_mut().try_for_each(|set| set.values.make_sparse().map(drop))?;
+        }
         let names =
             || sets.iter().map(|files| &*files.name).collect::<Vec<_>>().join(" followed by ");
         if let Some(weight) = self.weight.or(self.is_text().then_some(Weight::Tfidf)) {

@@ -9,6 +9,7 @@ mod pipeline;
 mod process;
 mod progress;
 mod read;
+mod searcher;
 mod text;
 mod vectors;
 mod weight;
@@ -20,11 +21,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use commands::{eval, matrix, neighbors, pairs, sample, search};
+use commands::{dedup, eval, matrix, neighbors, pairs, sample, search};
 
 const EXAMPLES: &str = "\
-Files: npy, npz, safetensors, Parquet, Arrow, fvecs, word2vec, GloVe, CSV, TSV, JSON, JSON Lines and
-plain text, gzipped or not. A folder or a pattern stands for its files, and - for standard input.
+Files: npy, npz, safetensors, Parquet, Arrow, fvecs, word2vec, GloVe, CSV, TSV, JSON, JSON Lines, a saved
+index and plain text, gzipped or not. A folder or a pattern stands for its files, and - for standard input.
 
 Examples (the first writes the small files that the others read):
   cosimd sample
@@ -32,6 +33,7 @@ Examples (the first writes the small files that the others read):
   cosimd neighbors cosimd-sample/words.txt king - man + woman -k 3
   cosimd search --text cosimd-sample/notes.txt cosimd-sample/questions.txt -k 2
   cosimd pairs --text cosimd-sample/notes.txt --min-score 0.7
+  cosimd dedup --text cosimd-sample/notes.txt --min-score 0.7
   cosimd matrix cosimd-sample/counts.csv --weight ppmi
   cosimd matrix cosimd-sample/words.txt -o cosimd-sample/words.svg
   cosimd eval cosimd-sample/words.txt cosimd-sample/ratings.tsv
@@ -56,6 +58,8 @@ enum Command {
     Search(search::Arguments),
     /// Every pair of rows that are nearly the same
     Pairs(pairs::Arguments),
+    /// The rows that nearly repeat an earlier row, or a row of another file
+    Dedup(dedup::Arguments),
     /// The cosine of every row with every other, as a table, .npy, CSV or SVG heat map
     Matrix(matrix::Arguments),
     /// How well word vectors agree with similarity ratings, or solve analogies
@@ -69,6 +73,9 @@ enum Command {
 fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Err(error) if !is_closed_pipe(&error) => {
+            if let Some(usage) = error.downcast_ref::<clap::Error>() {
+                usage.exit();
+            }
             progress::notice(format_args!("{error:#}"));
             ExitCode::FAILURE
         }
@@ -87,6 +94,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Command::Neighbors(arguments) => neighbors::run(&arguments),
         Command::Search(arguments) => search::run(arguments),
         Command::Pairs(arguments) => pairs::run(&arguments),
+        Command::Dedup(arguments) => dedup::run(&arguments),
         Command::Matrix(arguments) => matrix::run(&arguments),
         Command::Eval(arguments) => eval::run(arguments),
         Command::Bench(arguments) => bench::run(&arguments),

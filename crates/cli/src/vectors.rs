@@ -1,10 +1,10 @@
-//! Rows of either kind, dense or sparse, behind one set of calls into the library.
+//! The rows that a command works on, dense or sparse, with their labels.
 
 use std::fmt::{self, Display};
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use cosimd::{Hit, Index, Pair, Rows, Search, memory, sparse};
+use cosimd::{AnyRows, Metric, Rows, memory, sparse};
 use foldhash::HashSet;
 use memmap2::Mmap;
 use serde::Serialize;
@@ -22,15 +22,24 @@ pub struct Vectors {
     pub columns: Vec<String>,
     /// Whether any row had to be scaled to fit in f32, which keeps only its direction.
     pub is_rescaled: bool,
+    /// The metric of a saved index.
+    pub metric: Option<Metric>,
 }
 
 impl Vectors {
     pub fn new(values: Values) -> Self {
-        Self { values, labels: None, excerpts: None, columns: Vec::new(), is_rescaled: false }
+        Self {
+            values,
+            labels: None,
+            excerpts: None,
+            columns: Vec::new(),
+            is_rescaled: false,
+            metric: None,
+        }
     }
 
     pub fn len(&self) -> Result<usize> {
-        Ok(self.values.view()?.len())
+        Ok(self.values.rows()?.len())
     }
 
     pub fn name(&self, row: usize) -> Name<'_> {
@@ -50,7 +59,7 @@ impl Vectors {
 
     /// Refuses `other` if its dimensions are not these. Messages call these rows `name`.
     pub fn check_same_space(&self, other: &Self, name: &str) -> Result<()> {
-        let (dim, other_dim) = (self.values.view()?.dim(), other.values.view()?.dim());
+        let (dim, other_dim) = (self.values.rows()?.dim(), other.values.rows()?.dim());
         ensure!(
             dim == other_dim,
             "the rows have {other_dim} values, but those of {name} have {dim}"
@@ -126,6 +135,8 @@ pub enum Values {
     Sparse(sparse::Matrix),
 }
 
+const NOT_DENSE: &str = "the rows are sparse, and can be neither shards nor counts for PPMI";
+
 impl Values {
     fn make_owned(&mut self) -> Result<&mut Vec<f32>> {
         if let Self::Mapped { file, bytes, dim } = self {
@@ -136,18 +147,76 @@ impl Values {
         }
         match self {
             Self::Owned { values, .. } => Ok(values),
-            _ => bail!("sparse rows cannot be joined with others"),
+            _ => bail!(NOT_DENSE),
         }
     }
 
-    pub fn view(&self) -> Result<View<'_>> {
+    pub fn rows(&self) -> Result<AnyRows<'_>> {
         Ok(match self {
-            Self::Owned { values, dim } => View::Dense(Rows::new(values, *dim)?),
-            Self::Mapped { file, bytes, dim } => {
-                View::Dense(Rows::new(bytemuck::cast_slice(&file[bytes.clone()]), *dim)?)
-            }
-            Self::Sparse(matrix) => View::Sparse(matrix.as_rows()),
+            Self::Sparse(matrix) => matrix.as_rows().into(),
+            _ => self.dense()?.into(),
         })
+    }
+
+    pub fn dense(&self) -> Result<Rows<'_>> {
+        Ok(match self {
+            Self::Owned { values, dim } => Rows::new(values, *dim)?,
+            Self::Mapped { file, bytes, dim } => {
+                Rows::new(bytemuck::cast_slice(&file[bytes.clone()]), *dim)?
+            }
+            Self::Sparse(_) => bail!(NOT_DENSE),
+        })
+    }
+
+    pub fn make_sparse(&mut self) -> Result<sparse::Rows<'_>> {
+        match self {
+            Self::Sparse(matrix) => Ok(matrix.as_rows()),
+            _ => {
+                *self = Self::Sparse(sparse::Matrix::from_dense(self.dense()?)?);
+                self.make_sparse()
+            }
+        }
+    }
+
+    pub fn cosine(&self, first: usize, second: usize) -> Result<f32> {
+        Ok(match self {
+            Self::Sparse(matrix) => {
+                sparse::cosine(matrix.as_rows().row(first), matrix.as_rows().row(second))
+            }
+            _ => self.dense().map(|rows| cosimd::cosine(rows.row(first), rows.row(second)))?,
+        })
+    }
+
+    /// One row for each list of terms: the signed sum of their unit vectors, as in gensim.
+    /// A lone term keeps its values, so that its scores have the bits of the pair function.
+    pub fn sums(&self, sums: &[Vec<Term>]) -> Result<Self> {
+        let scaled = |values: &[f32], terms: &[Term]| {
+            let mut values = values.to_vec();
+            if terms.len() > 1 {
+                cosimd::normalize(&mut values);
+            }
+            values
+        };
+        let dim = self.rows()?.dim();
+        if let Self::Sparse(matrix) = self {
+            let mut entries = Vec::new();
+            for (sum, terms) in sums.iter().enumerate() {
+                for term in terms {
+                    let row = matrix.as_rows().row(term.row);
+                    let cells = row.columns().iter().zip(scaled(row.values(), terms));
+                    entries.extend(cells.map(|(&column, value)| (sum, column, term.sign * value)));
+                }
+            }
+            return Ok(Self::Sparse(sparse::Matrix::from_entries(sums.len(), dim, entries)?));
+        }
+        let (rows, mut values) = (self.dense()?, memory::zeros(sums.len(), dim)?);
+        for (sum, terms) in values.chunks_mut(dim).zip(sums) {
+            for term in terms {
+                let values = scaled(rows.row(term.row), terms);
+                sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += term.sign * value);
+            }
+        }
+        Ok(Self::Owned { values, dim })
     }
 }
 
@@ -156,130 +225,4 @@ impl Values {
 pub struct Term {
     pub row: usize,
     pub sign: f32,
-}
-
-#[derive(Clone, Copy)]
-pub enum View<'a> {
-    Dense(Rows<'a>),
-    Sparse(sparse::Rows<'a>),
-}
-
-const SAME_KIND: &str = "both files of a command are loaded in the same way";
-
-impl<'a> View<'a> {
-    pub fn len(self) -> usize {
-        match self {
-            Self::Dense(rows) => rows.len(),
-            Self::Sparse(rows) => rows.len(),
-        }
-    }
-
-    pub fn dim(self) -> usize {
-        match self {
-            Self::Dense(rows) => rows.dim(),
-            Self::Sparse(rows) => rows.dim(),
-        }
-    }
-
-    pub fn slice(self, range: Range<usize>) -> Self {
-        match self {
-            Self::Dense(rows) => Self::Dense(rows.slice(range)),
-            Self::Sparse(rows) => Self::Sparse(rows.slice(range)),
-        }
-    }
-
-    pub fn cosine(self, first: usize, second: usize) -> f32 {
-        match self {
-            Self::Dense(rows) => cosimd::cosine(rows.row(first), rows.row(second)),
-            Self::Sparse(rows) => sparse::cosine(rows.row(first), rows.row(second)),
-        }
-    }
-
-    pub fn cosine_matrix_into(self, other: Self, out: &mut [f32]) -> Result<()> {
-        match (self, other) {
-            (Self::Dense(a), Self::Dense(b)) => Ok(cosimd::cosine_matrix_into(a, b, out)?),
-            (Self::Sparse(a), Self::Sparse(b)) => Ok(sparse::cosine_matrix_into(a, b, out)?),
-            _ => unreachable!("{SAME_KIND}"),
-        }
-    }
-
-    /// One row for each list of terms: the signed sum of their unit vectors, as in gensim.
-    /// A lone term keeps its values, so that its scores have the bits of `cosine`.
-    pub fn sums(self, sums: &[Vec<Term>]) -> Result<Values> {
-        let scaled = |values: &[f32], terms: &[Term]| {
-            let mut values = values.to_vec();
-            if terms.len() > 1 {
-                cosimd::normalize(&mut values);
-            }
-            values
-        };
-        let dim = self.dim();
-        match self {
-            Self::Dense(rows) => {
-                let mut values = vec![0.0; sums.len() * dim];
-                for (sum, terms) in values.chunks_mut(dim).zip(sums) {
-                    for term in terms {
-                        let values = scaled(rows.row(term.row), terms);
-                        sum.iter_mut()
-                            .zip(values)
-                            .for_each(|(sum, value)| *sum += term.sign * value);
-                    }
-                }
-                Ok(Values::Owned { values, dim })
-            }
-            Self::Sparse(rows) => {
-                let mut entries = Vec::new();
-                for (sum, terms) in sums.iter().enumerate() {
-                    for term in terms {
-                        let row = rows.row(term.row);
-                        let cells = row.columns().iter().zip(scaled(row.values(), terms));
-                        entries
-                            .extend(cells.map(|(&column, value)| (sum, column, term.sign * value)));
-                    }
-                }
-                Ok(Values::Sparse(sparse::Matrix::from_entries(sums.len(), dim, entries)?))
-            }
-        }
-    }
-
-    /// Prepares to answer `queries` queries in the least time overall.
-    pub fn searcher(self, queries: usize) -> Result<Searcher<'a>> {
-        /// Building an index costs about as much as this many scans.
-        const SCANS_PER_INDEX: usize = 6;
-        Ok(match self {
-            Self::Dense(rows) if queries < SCANS_PER_INDEX => Searcher::Scan(rows),
-            Self::Dense(rows) => Searcher::Dense(Index::new(rows)?),
-            Self::Sparse(rows) => Searcher::Sparse(sparse::Index::new(rows)?),
-        })
-    }
-
-    pub fn pairs(
-        self,
-        search: Search<'_>,
-        found: impl FnMut(Pair) -> ControlFlow<()>,
-    ) -> Result<()> {
-        match self {
-            Self::Dense(rows) => Ok(Index::new(rows)?.pairs(search, found)?),
-            Self::Sparse(rows) => Ok(sparse::Index::new(rows)?.pairs(search, found)?),
-        }
-    }
-}
-
-pub enum Searcher<'a> {
-    Scan(Rows<'a>),
-    Dense(Index<'a>),
-    Sparse(sparse::Index<'a>),
-}
-
-impl Searcher<'_> {
-    pub fn search(&self, queries: View<'_>, search: Search<'_>) -> Result<Vec<Vec<Hit>>> {
-        Ok(match (self, queries) {
-            (Self::Scan(rows), View::Dense(queries)) => {
-                queries.iter().map(|query| cosimd::search(query, *rows, search)).collect()
-            }
-            (Self::Dense(index), View::Dense(queries)) => index.search_batch(queries, search),
-            (Self::Sparse(index), View::Sparse(queries)) => index.search_batch(queries, search),
-            _ => unreachable!("{SAME_KIND}"),
-        }?)
-    }
 }

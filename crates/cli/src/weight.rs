@@ -1,10 +1,10 @@
 //! Turning counts into weights.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use cosimd::sparse::{self, TfIdf, TfIdfOptions};
 
-use crate::vectors::{Values, Vectors, View};
+use crate::vectors::{Values, Vectors};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Weight {
@@ -28,15 +28,10 @@ impl Weight {
 /// The first set decides the weights of all.
 fn tfidf(sets: &mut [Vectors]) -> Result<()> {
     let mut fitted = None;
-    for Vectors { values, .. } in sets {
-        let converted;
-        let counts = match values.view()? {
-            View::Sparse(counts) => counts,
-            View::Dense(counts) => {
-                converted = sparse::Matrix::from_dense(counts)?;
-                converted.as_rows()
-            }
-        };
+    for Vectors { values, is_rescaled, .. } in sets {
+        // The weights have length 1 at any scale of the counts.
+        *is_rescaled = false;
+        let counts = values.make_sparse()?;
         let weights = match &fitted {
             Some(weights) => weights,
             None => fitted.insert(TfIdf::fit(counts, TfIdfOptions::default())?),
@@ -48,11 +43,11 @@ fn tfidf(sets: &mut [Vectors]) -> Result<()> {
 
 /// The sets are one table.
 fn ppmi(sets: &mut [Vectors]) -> Result<()> {
-    let dim = sets[0].values.view()?.dim();
+    let dim = sets[0].values.rows()?.dim();
     let mut counts = sparse::Matrix::from_entries(0, dim, [])?;
     for set in &*sets {
         ensure!(!set.is_rescaled, "PPMI needs counts in the range of a 32-bit float");
-        let View::Dense(rows) = set.values.view()? else { bail!("PPMI needs a table of counts") };
+        let rows = set.values.dense()?;
         rows.iter().try_for_each(|row| counts.push_dense(row))?;
     }
     let (mut offsets, mut columns, mut values) =

@@ -1,39 +1,32 @@
-//! What `neighbors`, `search` and `pairs` share: which hits are wanted, and writing them as they come.
+//! Which hits are wanted, and writing them as they come.
 
 use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use cosimd::{Pair, Search};
+use cosimd::{AnyRows, Metric, Pair, Search};
 
+use super::scoring::Scoring;
 use crate::pipeline;
 use crate::progress::Bar;
-use crate::vectors::View;
+use crate::searcher::Searcher;
 use crate::write::{Hit, Page, Sink, Style};
 
 #[derive(Args)]
 pub struct Wanted {
-    /// The most hits for each query [default: 10, or no limit with --min-score]
+    /// The most hits for each query [default: 10, or no limit with a threshold]
     #[arg(short, long = "top", value_name = "N")]
     k: Option<usize>,
-    /// Keep the hits whose cosine is at least this
-    #[arg(long, value_name = "SCORE", value_parser = parse_score, allow_negative_numbers = true)]
-    min_score: Option<f32>,
-}
-
-pub fn parse_score(text: &str) -> Result<f32, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|score| (-1.0..=1.0).contains(score))
-        .ok_or("a cosine is a number from -1 to 1")
+    #[command(flatten)]
+    pub scoring: Scoring,
 }
 
 impl Wanted {
     /// Writes the best of `rows` for each query, without the few that `excluded` gives for it.
     pub fn answer<'a, N: Fn(&Pair) -> Hit<'a> + Sync>(
         &self,
-        rows: View<'_>,
-        queries: View<'_>,
+        [rows, queries]: [AnyRows<'_>; 2],
+        metric: Metric,
         is_text: bool,
         excluded: impl Fn(usize) -> Vec<usize>,
         mut writer: HitWriter<N>,
@@ -41,14 +34,14 @@ impl Wanted {
         /// Queries go in batches that keep about this many hits in memory.
         const HITS_PER_BATCH: usize = 1 << 19;
         const MOST_QUERIES: usize = 2048;
-        let k = self.k.unwrap_or(if self.min_score.is_some() { usize::MAX } else { 10 });
+        let k = self.k.unwrap_or(if self.scoring.has_threshold() { usize::MAX } else { 10 });
         let spare = (0..queries.len()).map(|query| excluded(query).len()).max().unwrap_or(0);
-        let mut search = Search::top(k.saturating_add(spare));
-        // Texts with nothing in common score 0, and which of those came first means nothing.
-        if let Some(score) = self.min_score.or(is_text.then_some(f32::MIN_POSITIVE)) {
-            search = search.min_score(score);
+        let mut search = self.scoring.limit(Search::top(k.saturating_add(spare)));
+        // Texts with nothing in common score 0, and which of those come first means nothing.
+        if is_text && !self.scoring.has_threshold() && !metric.is_distance() {
+            search = search.min_score(f32::MIN_POSITIVE);
         }
-        let searcher = rows.searcher(queries.len())?;
+        let mut searcher = Searcher::new(rows, metric);
         let bar = Bar::new("searching", Some(queries.len() as u64));
 
         let mut hits_per_query = k.min(rows.len());
@@ -57,7 +50,7 @@ impl Wanted {
             let len = (HITS_PER_BATCH / hits_per_query.max(1))
                 .clamp(rayon::current_num_threads().min(MOST_QUERIES), MOST_QUERIES);
             let end = queries.len().min(start + len);
-            let batch = searcher.search(queries.slice(start..end), search)?;
+            let batch = searcher.search(queries.slice(start..end), search, end == queries.len())?;
             // A threshold lets few rows through, as a rule. Come to trust that step by step.
             hits_per_query = batch.iter().map(Vec::len).fold(hits_per_query / 8, usize::max);
             for (first, hits) in (start..).zip(batch) {
@@ -91,6 +84,10 @@ const MOST_WAITING: usize = 32 * HITS_PER_PAGE;
 impl<'a, N: Fn(&Pair) -> Hit<'a> + Sync> HitWriter<N> {
     pub fn new(sink: Sink, style: Style, describe: N) -> Self {
         Self { sink, style, describe, has_rows: false, waiting: Vec::new(), started: false }
+    }
+
+    pub fn with_row_numbers(self) -> Self {
+        Self { has_rows: true, ..self }
     }
 
     pub fn push(&mut self, hit: Pair) -> Result<()> {

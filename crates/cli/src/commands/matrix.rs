@@ -2,18 +2,18 @@
 
 use std::io::{BufWriter, Write};
 use std::mem;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::slice;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use cosimd::{AnyRows, CosineBands};
 use npyz::WriterBuilder;
 
 use crate::load::{Files, Input, SecondInput};
 use crate::pipeline;
 use crate::progress::Bar;
-use crate::vectors::{Name, Vectors, View};
+use crate::vectors::{Name, Vectors};
 use crate::write::{Hit, Output, Page, Sink, Style, heat_map};
 
 #[derive(Args)]
@@ -48,7 +48,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let files = input.load(&sets, &[], false)?;
     let (rows, columns) = (&files[0], &files[files.len() - 1]);
     let matrix =
-        Matrix { rows: rows.values.view()?, columns: columns.values.view()?, is_self: b.is_none() };
+        Matrix { rows: rows.values.rows()?, columns: columns.values.rows()?, is_self: b.is_none() };
     match form {
         Form::Npy => write_npy(matrix, &mut sink),
         Form::HeatMap => write_heat_map(matrix, [rows, columns], &mut sink),
@@ -60,63 +60,33 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 /// Cosines that are computed as they are written.
 #[derive(Clone, Copy)]
 struct Matrix<'a> {
-    rows: View<'a>,
-    columns: View<'a>,
+    rows: AnyRows<'a>,
+    columns: AnyRows<'a>,
     is_self: bool,
 }
 
 impl Matrix<'_> {
-    /// Hands `write` some whole rows at a time, and the number of the first, while the next are computed.
-    fn for_each_block(
+    /// Hands `write` a band of whole rows at a time, and the number of the first, while the next
+    /// band is computed.
+    fn for_each_band(
         self,
         mut write: impl FnMut(usize, &[f32]) -> Result<()> + Send,
     ) -> Result<()> {
-        const BLOCK_VALUES: usize = 4 << 20;
-        /// In a taller block, the library may round an entry otherwise than its mirror image in another.
-        const SYMMETRIC_ROWS: usize = 511;
-        let (len, width) = (self.rows.len(), self.columns.len());
-        // Each block reads all the columns' vectors. Blocks grow with those, to keep that cheap.
-        let column_values =
-            if let View::Dense(columns) = self.columns { width * columns.dim() } else { 0 };
-        let mut most_rows = (BLOCK_VALUES.max(column_values / 5) / width.max(1)).max(1);
-        if self.is_self && most_rows < len {
-            most_rows = most_rows.min(SYMMETRIC_ROWS);
-        }
-        let blocks = if width == 0 { 0 } else { len.div_ceil(most_rows) };
-        let bar = Bar::new("writing", Some(len as u64));
-        let (mut computed, mut next) = ((0, Vec::new()), Vec::new());
-        for block in 0..=blocks {
-            // Equal heights: the library may round differently for a block of very few rows.
-            let start_of = |block: usize| {
-                (len as u128 * block.min(blocks) as u128 / blocks.max(1) as u128) as usize
-            };
-            let rows = start_of(block)..start_of(block + 1);
-            let (filled, written) = rayon::join(
-                || self.fill(rows.clone(), &mut next),
-                || write(computed.0, &computed.1),
-            );
-            filled.and(written)?;
-            bar.advance(computed.1.len() / width.max(1));
-            computed.0 = rows.start;
-            mem::swap(&mut computed.1, &mut next);
-        }
-        Ok(())
-    }
-
-    fn fill(self, rows: Range<usize>, scores: &mut Vec<f32>) -> Result<()> {
-        let width = self.columns.len();
-        scores.resize(rows.len() * width, 0.0);
-        match self.rows.slice(rows.clone()) {
-            _ if rows.is_empty() => {}
-            View::Dense(all) if self.is_self && all.len() == width => {
-                cosimd::self_cosine_matrix_into(all, scores)?
-            }
-            block => block.cosine_matrix_into(self.columns, scores)?,
-        }
-        if self.is_self {
-            for (at, row) in rows.enumerate() {
-                scores[at * width + row] = self.rows.cosine(row, row);
-            }
+        let mut bands = if self.is_self {
+            CosineBands::symmetric(self.rows)
+        } else {
+            CosineBands::new(self.rows, self.columns)?
+        };
+        let bar = Bar::new("writing", Some(self.rows.len() as u64));
+        let (mut scores, mut next_scores) = (Vec::new(), Vec::new());
+        let mut band = bands.next_into(&mut scores)?;
+        while let Some(rows) = band {
+            let (next, written) =
+                rayon::join(|| bands.next_into(&mut next_scores), || write(rows.start, &scores));
+            written?;
+            bar.advance(rows.len());
+            band = next?;
+            mem::swap(&mut scores, &mut next_scores);
         }
         Ok(())
     }
@@ -132,7 +102,7 @@ fn write_npy(matrix: Matrix<'_>, sink: &mut Sink) -> Result<()> {
         .write_header_only()?;
     header.flush()?;
     drop(header);
-    matrix.for_each_block(|_, scores| Ok(sink.write_all(bytemuck::cast_slice(scores))?))
+    matrix.for_each_band(|_, scores| Ok(sink.write_all(bytemuck::cast_slice(scores))?))
 }
 
 fn write_heat_map(
@@ -146,7 +116,10 @@ fn write_heat_map(
         "a heat map has at most {limit} rows and columns, not {height} by {width}; write .npy or .csv"
     );
     let mut scores = Vec::new();
-    matrix.fill(0..height, &mut scores)?;
+    matrix.for_each_band(|_, band| {
+        scores.extend_from_slice(band);
+        Ok(())
+    })?;
     let labels = |vectors: &Vectors, len| {
         (0..len).map(|row| vectors.name(row).to_string()).collect::<Vec<_>>()
     };
@@ -186,7 +159,7 @@ fn write_text(
         }
         page.into_bytes()
     };
-    matrix.for_each_block(|first, scores| {
+    matrix.for_each_band(|first, scores| {
         let pages =
             (first..).step_by(rows_per_page).zip(scores.chunks(rows_per_page * width.max(1)));
         pipeline::in_order(pages.map(Ok), render, |page| Ok(sink.write_all(&page)?))

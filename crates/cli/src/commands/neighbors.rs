@@ -5,7 +5,7 @@ use std::slice;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use cosimd::Pair;
+use cosimd::{Metric, Pair};
 
 use super::hits::{HitWriter, Wanted};
 use crate::labels::{Found, Labels};
@@ -39,7 +39,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let sets = [input.input.files(slice::from_ref(file))?];
     let sink = output.open(&Files::paths(&sets))?;
     let vectors = input.load(&sets[0])?;
-    let rows = vectors.values.view()?;
+    let rows = vectors.values.rows()?;
     let is_text = input.input.is_text();
     let lookup =
         Lookup { labels: vectors.labels.as_ref(), rows: rows.len(), ignores_case: is_text };
@@ -50,6 +50,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             sign: 1.0,
         }]);
     }
+
+    let metric = wanted.scoring.metric(&[&vectors])?;
+    ensure!(
+        metric == Metric::Cosine || sums.iter().all(|terms| terms.len() == 1),
+        "an analogy is a sum of unit vectors, so it needs --metric cosine"
+    );
 
     let spell = |(at, term): (usize, &Term)| {
         let operator = if at == 0 {
@@ -71,7 +77,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Hit::new(title(hit.first), vectors.name(hit.second), hit.score)
     });
     let own_rows = |query: usize| sums[query].iter().map(|term| term.row).collect();
-    wanted.answer(rows, rows.sums(&sums)?.view()?, is_text, own_rows, writer)
+    wanted.answer([rows, vectors.values.sums(&sums)?.rows()?], metric, is_text, own_rows, writer)
 }
 
 fn sign(word: &str) -> Option<f32> {

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use cosimd::{Pair, Search};
+use cosimd::{AnyIndex, Context, Pair, Search};
 
-use super::hits::{HitWriter, parse_score};
+use super::hits::HitWriter;
+use super::scoring::Scoring;
 use crate::load::{Files, Input};
 use crate::progress::Bar;
 use crate::write::{Hit, Output, Style};
@@ -18,13 +19,13 @@ use crate::write::{Hit, Output, Style};
 const INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Args)]
+#[command(mut_group("threshold", |threshold| threshold.required(true)))]
 pub struct Arguments {
     /// The rows to compare
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Keep the pairs whose cosine is at least this
-    #[arg(long, value_name = "SCORE", value_parser = parse_score, allow_negative_numbers = true)]
-    min_score: f32,
+    #[command(flatten)]
+    scoring: Scoring,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -32,11 +33,13 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { files, min_score, output, input } = arguments;
+    let Arguments { files, scoring, output, input } = arguments;
     let style = output.style()?;
     let sets = [input.files(files)?];
     let sink = output.open(&Files::paths(&sets))?;
     let vectors = input.load(&sets, &[], style == Style::Aligned)?.remove(0);
+    let index =
+        AnyIndex::new(vectors.values.rows()?, scoring.metric(&[&vectors])?, Context::new())?;
     let writer = HitWriter::new(sink, style, |&Pair { first, second, score }: &Pair| {
         let hit = Hit::new(vectors.name(first), vectors.name(second), score);
         if style == Style::Json { hit.between(first, second) } else { hit }
@@ -59,8 +62,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         proceed(written)
     };
-    let search = Search::all().min_score(*min_score).progress(&follow);
-    let searched = vectors.values.view()?.pairs(search, |pair| {
+    let search = scoring.limit(Search::all()).progress(&follow);
+    let searched = index.pairs(search, |pair| {
         let (writer, written, _) = &mut *stream.lock().unwrap_or_else(PoisonError::into_inner);
         if written.is_ok() {
             *written = writer.push(pair);
@@ -68,6 +71,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         proceed(written)
     });
     let (writer, written, _) = stream.into_inner().unwrap_or_else(PoisonError::into_inner);
-    written.and(searched)?;
+    written?;
+    searched?;
     writer.finish()
 }

@@ -42,11 +42,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let writer = HitWriter::new(sink, style, |hit: &Pair| {
         Hit::new(queries.name(hit.first), rows.name(hit.second), hit.score)
     });
-    wanted.answer(
-        rows.values.view()?,
-        queries.values.view()?,
-        input.is_text(),
-        |_| Vec::new(),
-        writer,
-    )
+    let metric = wanted.scoring.metric(&[rows, queries])?;
+    let sets = [rows.values.rows()?, queries.values.rows()?];
+    wanted.answer(sets, metric, input.is_text(), |_| Vec::new(), writer)
 }

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use super::source::Source;
 use super::{Corpus, Format, Judgements, Options, Vocabulary, dataset};
 use crate::text::Terms;
-use crate::vectors::{Vectors, View};
+use crate::vectors::Vectors;
 
 const TOKENS: [&[u8]; 28] = [
     b"\n",
@@ -129,7 +129,7 @@ fn read(bytes: &[u8], format: Option<Format>) -> bool {
     else {
         return false;
     };
-    let View::Dense(rows) = values.view().unwrap() else { panic!("the rows are sparse") };
+    let rows = values.dense().unwrap();
     assert!(rows.iter().flatten().all(|value| value.is_finite()));
     assert!(labels.is_none_or(|labels| labels.len() == rows.len()));
     true

@@ -13,9 +13,10 @@ fn the_examples_in_the_help_run() {
     let folder = Folder::new();
     let (help, _) = folder.succeed("");
     let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  cosimd ")).collect();
-    assert_eq!(examples.len(), 9);
+    assert_eq!(examples.len(), 10);
     for example in examples.into_iter().filter(|&example| example != "bench") {
-        assert_eq!(folder.succeed(example).1, "", "{example}");
+        let notices = folder.succeed(example).1;
+        assert_eq!(notices.is_empty(), !example.starts_with("dedup"), "{example}: {notices}");
     }
     assert_eq!(folder.hits("neighbors cosimd-sample/words.txt king - man + woman")[0].1, "queen");
     folder.and("words.txt", "mine").fail("sample .", &["words.txt exists"]);

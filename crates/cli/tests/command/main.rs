@@ -2,8 +2,10 @@
 
 mod bench;
 mod commands;
+mod dedup;
 mod formats;
 mod limits;
+mod metrics;
 mod output;
 mod records;
 mod tables;

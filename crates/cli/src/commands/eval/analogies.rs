@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
-use cosimd::Search;
+use cosimd::{Metric, Search};
 use serde::Serialize;
 
 use crate::labels::Labels;
 use crate::progress::Bar;
 use crate::read::Section;
+use crate::searcher::Searcher;
 use crate::text::compose;
-use crate::vectors::{Name, Term, View};
+use crate::vectors::{Name, Term, Values};
 use crate::write::{Page, Style};
 
 /// gensim looks this far down the hits for a word that is not one of the question's in another case.
@@ -34,7 +35,7 @@ fn upper_case(word: &str) -> Cow<'_, str> {
 
 pub fn evaluate(
     sections: &[Section],
-    rows: View<'_>,
+    values: &Values,
     labels: &Labels,
     match_case: bool,
     style: Style,
@@ -67,15 +68,19 @@ pub fn evaluate(
         words.len() / 4
     );
 
-    let searcher = rows.searcher(answerable.len())?;
+    let mut searcher = Searcher::new(values.rows()?.slice(0..labels.len()), Metric::Cosine);
     let bar = Bar::new("answering", Some(answerable.len() as u64));
     let word = |row: usize| key(labels.get(row));
     for batch in answerable.chunks(QUESTIONS_PER_BATCH) {
         let terms = |&(_, [a, b, c, _]): &(usize, [usize; 4])| {
             [(b, 1.0), (c, 1.0), (a, -1.0)].map(|(row, sign)| Term { row, sign }).to_vec()
         };
-        let queries = rows.sums(&batch.iter().map(terms).collect::<Vec<_>>())?;
-        let hits = searcher.search(queries.view()?, Search::top(CANDIDATES + 3))?;
+        let queries = values.sums(&batch.iter().map(terms).collect::<Vec<_>>())?;
+        let hits = searcher.search(
+            queries.rows()?,
+            Search::top(CANDIDATES + 3),
+            answerable.len() == batch.len(),
+        )?;
         for (&(section, [a, b, c, expected]), hits) in batch.iter().zip(hits) {
             let others = hits.iter().filter(|hit| ![a, b, c].contains(&hit.index));
             let candidates: Vec<_> = others.take(CANDIDATES).map(|hit| word(hit.index)).collect();

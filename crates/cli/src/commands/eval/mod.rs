@@ -57,10 +57,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let is_limited = matches!(judgements, Judgements::Analogies(_)) && !input.input.is_text();
     let default = if is_limited { ANALOGY_VOCABULARY } else { usize::MAX };
     labels.truncate(vocabulary.map_or(default, NonZero::get));
-    let rows = vectors.values.view()?.slice(0..labels.len());
     let page = match &judgements {
-        Judgements::Ratings(all) => ratings::evaluate(all, rows, &labels, match_case, style),
-        Judgements::Analogies(all) => analogies::evaluate(all, rows, &labels, match_case, style),
+        Judgements::Ratings(all) => {
+            ratings::evaluate(all, &vectors.values, &labels, match_case, style)
+        }
+        Judgements::Analogies(all) => {
+            analogies::evaluate(all, &vectors.values, &labels, match_case, style)
+        }
     };
     sink.finish(&page?.into_bytes()?)
 }

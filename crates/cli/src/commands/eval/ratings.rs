@@ -9,7 +9,7 @@ use crate::labels::Labels;
 use crate::progress::notice;
 use crate::read::{self, Rating};
 use crate::text::{compose, fold};
-use crate::vectors::View;
+use crate::vectors::Values;
 use crate::write::{Page, Style};
 
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ struct Agreement {
 
 pub fn evaluate(
     ratings: &[Rating],
-    rows: View<'_>,
+    values: &Values,
     labels: &Labels,
     match_case: bool,
     style: Style,
@@ -36,10 +36,13 @@ pub fn evaluate(
     let row = |word: usize| {
         exact[word].or(any_case[word].filter(|_| !match_case)).map(|found| found.first_row)
     };
-    let score = |(pair, rating): (usize, &Rating)| {
-        Some((rating.score, f64::from(rows.cosine(row(2 * pair)?, row(2 * pair + 1)?))))
-    };
-    let (human, cosines): (Vec<_>, Vec<_>) = ratings.iter().enumerate().filter_map(score).unzip();
+    let (mut human, mut cosines) = (Vec::new(), Vec::new());
+    for (pair, rating) in ratings.iter().enumerate() {
+        if let (Some(first), Some(second)) = (row(2 * pair), row(2 * pair + 1)) {
+            human.push(rating.score);
+            cosines.push(f64::from(values.cosine(first, second)?));
+        }
+    }
 
     let missing: BTreeSet<_> =
         (0..words.len()).filter(|&word| row(word).is_none()).map(|word| words[word]).collect();
@@ -89,12 +92,9 @@ fn pearson(a: &[f64], b: &[f64]) -> f32 {
     let deviations = |values: &[f64]| {
         let mean = values.iter().map(|value| value / values.len() as f64).sum::<f64>();
         // Halved, so that no difference overflows.
-        let deviations: Vec<_> = values.iter().map(|value| value / 2.0 - mean / 2.0).collect();
-        let mut rounded = vec![0.0; values.len()];
-        cosimd::narrow(&deviations, &mut rounded);
-        rounded
+        values.iter().map(|value| value / 2.0 - mean / 2.0).collect::<Vec<_>>()
     };
-    cosimd::cosine(&deviations(a), &deviations(b))
+    cosimd::cosine_f64(&deviations(a), &deviations(b)) as f32
 }
 
 /// Each value's position in sorted order. Equal values share the mean of their positions.

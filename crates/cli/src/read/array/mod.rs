@@ -1,6 +1,7 @@
 //! Arrays of binary numbers: NumPy's `.npy` and `.npz`, and safetensors.
 
 mod numpy;
+mod saved_index;
 mod tensors;
 
 use std::ops::Range;

@@ -7,7 +7,7 @@ use memmap2::Mmap;
 use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Kind, Layout};
+use super::{Kind, Layout, saved_index};
 use crate::read::Options;
 use crate::read::source::{self, Source};
 use crate::vectors::Vectors;
@@ -23,6 +23,10 @@ pub fn safetensors(source: Source, options: &Options) -> Result<Vectors> {
         None => spool(source.into_reader(), options),
     }?;
     let (header_bytes, header) = SafeTensors::read_metadata(&file).context(DAMAGED)?;
+    if saved_index::is_one(&header) {
+        ensure!(options.tensor.is_none(), "--tensor does not apply to a saved index");
+        return saved_index::read(file);
+    }
     let (name, layout) = choose(&header, options)?;
     let start = size_of::<u64>() + header_bytes;
     let bytes = start + layout.bytes.start..start + layout.bytes.end;
@@ -38,7 +42,9 @@ fn spool(mut stream: impl Read, options: &Options) -> Result<Mmap> {
     let mut start = len.to_vec();
     stream.by_ref().take(header_bytes).read_to_end(&mut start)?;
     let header: Metadata = serde_json::from_slice(&start[len.len()..]).context(DAMAGED)?;
-    choose(&header, options)?;
+    if !saved_index::is_one(&header) {
+        choose(&header, options)?;
+    }
     let data = stream.take((header.data_len() as u64).saturating_add(1));
     source::map(&source::spool(Cursor::new(start).chain(data))?)
 }

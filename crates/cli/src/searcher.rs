@@ -1,0 +1,32 @@
+//! Answering batches of queries, with an index only if there will be several batches.
+
+use anyhow::Result;
+use cosimd::{AnyIndex, AnyRows, Context, Hit, Metric, Search};
+
+pub struct Searcher<'a> {
+    rows: AnyRows<'a>,
+    metric: Metric,
+    index: Option<AnyIndex<'a>>,
+}
+
+impl<'a> Searcher<'a> {
+    pub fn new(rows: AnyRows<'a>, metric: Metric) -> Self {
+        Self { rows, metric, index: None }
+    }
+
+    pub fn search(
+        &mut self,
+        queries: AnyRows<'_>,
+        search: Search<'_>,
+        is_last: bool,
+    ) -> Result<Vec<Vec<Hit>>> {
+        let index = match (&mut self.index, self.rows, queries) {
+            (Some(index), ..) => index,
+            (None, AnyRows::F32(rows), AnyRows::F32(queries)) if is_last => {
+                return Ok(cosimd::search_batch(queries, rows, search.metric(self.metric))?);
+            }
+            (index, ..) => index.insert(AnyIndex::new(self.rows, self.metric, Context::new())?),
+        };
+        Ok(index.search_batch(queries, search)?)
+    }
+}
