@@ -19,7 +19,6 @@ const LABEL_NAMES: [&str; 12] = [
     "text",
     "index",
 ];
-const VECTOR_NAMES: [&str; 4] = ["embedding", "vector", "embeddings", "vectors"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -54,6 +53,11 @@ pub fn is_unnamed(name: &str) -> bool {
     name.is_empty() || name.starts_with("Unnamed: ") || name.starts_with("__index_level_")
 }
 
+pub fn is_usual_vector_name(name: &str) -> bool {
+    ["embedding", "vector", "embeddings", "vectors"].contains(&name.to_lowercase().as_str())
+}
+
+/// Also `title_emb`, `vec` and the like.
 pub fn is_vector_name(name: &str) -> bool {
     has_part(name, &["emb", "vec"])
 }
@@ -118,19 +122,17 @@ pub fn vector(
     };
     let is_list = |field: &Field<'_>| matches!(field.kind, Kind::FloatList | Kind::IntegerList);
     let is_number = |field: &Field<'_>| matches!(field.kind, Kind::Integer | Kind::Float);
-    let named = all(&|field| {
-        !is_number(field) && VECTOR_NAMES.contains(&field.name.to_lowercase().as_str())
-    });
+    let named = all(&|field| !is_number(field) && is_usual_vector_name(field.name));
     let lists = all(&is_list);
-    // Integers are as often tokens as a vector, so they count only if nothing else could be one.
     let rivals = all(&|field| is_list(field) || (is_vector_name(field.name) && !is_number(field)));
-    let is_doubtful = |list: &Field<'_>| {
+    // Integers are as often tokens as a vector.
+    let may_be_tokens = |list: &Field<'_>| {
         list.kind == Kind::IntegerList
-            && !is_vector_name(list.name)
-            && (rivals.len() > 1
-                || all(&|field| field.kind == Kind::Float).len() > 1
+            && (all(&|field| field.kind == Kind::Float).len() > 1
                 || has_part(list.name, &["token", "ids", "mask", "indices", "label", "tags"]))
     };
+    let is_doubtful =
+        |list: &Field<'_>| !is_vector_name(list.name) && (rivals.len() > 1 || may_be_tokens(list));
     let names = |fields_at: &[usize]| some_of(fields_at.iter().map(|&at| fields[at].name));
     match (&named[..], &lists[..]) {
         (&[only], _) => Ok(Some(only)),

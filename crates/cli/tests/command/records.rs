@@ -83,7 +83,7 @@ fn json_of_every_layout_agrees() {
 }
 
 #[test]
-fn a_field_is_never_taken_for_the_vector_by_default_of_a_better() {
+fn another_list_is_never_taken_for_the_vector() {
     let folder =
         Folder::with("v", r#"{"id":"a","sku":"s","embedding":"AACAPwAAAAA=","tokens":[5,9]}"#)
             .and("q", "[3, 4]");
@@ -93,7 +93,7 @@ fn a_field_is_never_taken_for_the_vector_by_default_of_a_better() {
     for (object, cause) in [
         (r#"{"embedding":null,"tokens":[5,9]}"#, "null"),
         (r#"{"embedding":{"a":1},"tokens":[5,9]}"#, "list of numbers"),
-        (r#"{"text_emb":"AACAPwAAAAA=","counts":[5,9]}"#, "--vector-column"),
+        (r#"{"text_emb":"AACAPwAAAAA=","box":[5.5,9]}"#, "--vector-column"),
         (r#"{"text":"a","input_ids":[5,9]}"#, "--vector-column"),
         (r#"{"embedding":[1.5,2],"vector":[5.5,9]}"#, "--vector-column"),
         (r#"{"indices":[1,2],"values":[5.5,9]}"#, "--vector-column"),

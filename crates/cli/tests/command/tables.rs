@@ -244,6 +244,8 @@ fn a_column_that_may_not_be_a_dimension_stops_the_run() {
         ("0,5,9\n1,7,2\n2,1,8\n0,3,3\n1,9,1\n2,4,7\n", "column 1", "--drop-column 1"),
         ("1,5,9\n1,7,2\n1,1,8\n2,3,3\n2,9,1\n2,4,7\n", "column 1", "--drop-column 1"),
         ("50,9,2\n7,20,0\n1,80,2\n3,3,1\n90,1,0\n4,7,2\n", "column 3", "--drop-column 3"),
+        ("id,firm,price\n1,Acme,3.5\n2,Initech,4.5\n", "--text-column", "--all-columns"),
+        ("id,e,x,y\n1,array([1 2]),.3,.4\n2,array([2 1]),.4,.3\n", "(e)", "--drop-column 2"),
         ("country,1990,2000\nx,.3,.4\ny,.4,.3\n", "line 1", "--header"),
         ("a;1.250;980\nb;730;2.100\n", "thousands", "--decimal-point"),
     ] {
@@ -263,6 +265,8 @@ fn columns_are_chosen_by_name_or_number() {
     let table = "id,ids,v\na,[1 2],\"[1.5, 2, -3]\"\nb,[3 4],[4 0.5 6]\nc,[5 6],[-7 8 0.25]\n";
     Folder::with("t.csv", table).fail("matrix t.csv", &["--vector-column"]);
     expect_rows(table, "--vector-column v", WORDS);
+    let base64 = "id,x,y,embedding\na,.1,.2,AACAPwAAAAA=\nb,.3,.1,AABAQAAAgEA=\n";
+    Folder::with("t.csv", base64).expect("neighbors t.csv a", &[("a", "b", 0.6)]);
     let table = "id,0,1,2,3\na,1.5,2,9,-3\nb,4,0.5,9,6\nc,-7,8,9,0.25\n";
     Folder::with("t.csv", table).fail("matrix t.csv --drop-column 2", &["name:2 or number:2"]);
     expect_rows(table, "--drop-column name:2", WORDS);

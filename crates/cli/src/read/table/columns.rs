@@ -5,7 +5,9 @@ use anyhow::{Result, bail, ensure};
 use super::cell::{is_boolean, is_gap, is_list, is_number, whole};
 use super::sheet::Row;
 use super::suspects;
-use crate::read::fields::{self, is_id_name, is_label_name, is_unnamed, is_vector_name};
+use crate::read::fields::{
+    self, is_id_name, is_label_name, is_unnamed, is_usual_vector_name, is_vector_name,
+};
 use crate::read::source::Notices;
 use crate::read::{Options, count, quoted, some_of};
 
@@ -114,7 +116,9 @@ impl Columns<'_> {
             Content::Nothing
         } else if numbers == filled {
             Content::Numbers
-        } else if most(count(is_list)) {
+        } else if most(count(is_list))
+            || (numbers == 0 && self.name(column).is_some_and(is_usual_vector_name))
+        {
             Content::Lists
         } else if (most(count(is_word)) && (may_mix || numbers == 0))
             || (column == 0 && numbers == 0)
@@ -230,6 +234,8 @@ impl Columns<'_> {
     /// Stops at a column of text that may be a dimension.
     fn check_texts(&self, texts: &[usize], values: &[usize]) -> Result<()> {
         let is_series = suspects::outside_series(self, values).is_some();
+        // Such as `array([0.1, 0.2])`.
+        let holds_list = |cell: &[u8]| cell.windows(2).any(|pair| pair == b"([");
         let stem = |column: usize| self.name(column).map(suspects::stem);
         for &column in texts.iter().filter(|&&column| !self.name(column).is_some_and(is_label_name))
         {
@@ -238,6 +244,7 @@ impl Columns<'_> {
                 stem(column) == stem(values[values.len() / 2]) && column > 0
             } else {
                 self.cells(column).all(is_boolean)
+                    || self.cells(column).all(holds_list)
                     || (is_between && self.cells(column).any(is_number))
             };
             ensure!(

@@ -55,6 +55,14 @@ struct Survey {
 
 /// Stops at a column of `values` that may not belong to the vectors.
 pub fn check(columns: &Columns<'_>, values: &[usize], label: Option<usize>) -> Result<()> {
+    if let [only] = *values
+        && columns.name(only).is_some_and(|name| name.len() > 1 && stem(name) == name)
+    {
+        bail!(
+            "only {} has numbers; pass --text-column to compare text, or --all-columns for vectors of one value",
+            columns.describe(only)
+        );
+    }
     let doubtful = outside_series(columns, values).unwrap_or_else(|| {
         let survey = Survey::new(columns, values);
         // Ids can follow an index, but what follows a word is more likely its count.
