@@ -1,6 +1,8 @@
 //! NumPy arrays as slices and rows, without a copy wherever the layout allows.
 
-use cosimd::{Element, Error, Rows};
+use std::marker::PhantomData;
+
+use cosimd::{Error, Rows, memory};
 use half::f16;
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_TYPES};
 use numpy::prelude::*;
@@ -8,27 +10,67 @@ use numpy::{PyArrayDescrMethods, PyUntypedArray};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
-/// The memory of an array, from its first value to its last.
-#[derive(Clone, Copy)]
-pub enum Values<'a> {
-    F32(&'a [f32]),
-    F16(&'a [f16]),
-    I8(&'a [i8]),
-    U8(&'a [u8]),
-    F64(&'a [f64]),
+use crate::error::exception;
+
+/// The types of value that are read in place.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Type {
+    F32,
+    F16,
+    I8,
+    U8,
+    F64,
 }
 
+/// The Rust type of a [`Type`]. Any bits are a valid value of each.
+pub trait Value: Copy + Into<f64> + Sync + 'static {
+    const TYPE: Type;
+}
+
+macro_rules! values {
+    ($($value:ty: $type:ident),*) => {$(impl Value for $value { const TYPE: Type = Type::$type; })*};
+}
+values!(f32: F32, f16: F16, i8: I8, u8: U8, f64: F64);
+
+/// Evaluates `$body` with `$T` as the library's element for `$type`, or `$f64` for float64.
+macro_rules! with_element {
+    ($type:expr, $T:ident => $body:expr, f64 => $f64:expr) => {{
+        use $crate::array::Type;
+        match $type {
+            Type::F32 => with_element!(@ $T = f32, $body),
+            Type::F16 => with_element!(@ $T = half::f16, $body),
+            Type::I8 => with_element!(@ $T = i8, $body),
+            Type::U8 => with_element!(@ $T = u8, $body),
+            Type::F64 => $f64,
+        }
+    }};
+    ($type:expr, $T:ident => $body:expr) => {
+        with_element!($type, $T => $body, f64 => Err($crate::array::unsupported()))
+    };
+    (@ $T:ident = $element:ty, $body:expr) => {{
+        type $T = $element;
+        $body
+    }};
+}
+pub(crate) use with_element;
+
 /// An array of one or two dimensions. One of one dimension is a single row.
+///
+/// As with NumPy's own functions, it is for the caller not to write to the rows during a call. The
+/// gaps between them are never borrowed, so another thread may write to other columns.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    pub values: Values<'a>,
-    pub len: usize,
-    pub dim: usize,
-    pub stride: usize,
+    pub value_type: Type,
+    /// Aligned for the type. Row `i < len` has `dim` values, from `i * stride` values after this.
+    first: *const u8,
+    len: usize,
+    dim: usize,
+    stride: usize,
+    array: PhantomData<&'a PyUntypedArray>,
 }
 
 impl<'a> View<'a> {
-    /// Views `array` if its type is one of [`Values`], and its rows are contiguous and in order.
+    /// Views `array` if it has a [`Type`], and its rows are contiguous and in order.
     ///
     /// This reads the array's header itself: the `numpy` crate's borrow tracking would take longer
     /// than a cosine does.
@@ -43,28 +85,40 @@ impl<'a> View<'a> {
         let dtype = array.dtype();
         match dtype.num() {
             _ if dtype.is_native_byteorder() == Some(false) => None,
-            F32 => Self::of(array, Values::F32),
-            F16 => Self::of(array, Values::F16),
-            I8 => Self::of(array, Values::I8),
-            U8 => Self::of(array, Values::U8),
-            F64 => Self::of(array, Values::F64),
+            F32 => Self::of::<f32>(array),
+            F16 => Self::of::<f16>(array),
+            I8 => Self::of::<i8>(array),
+            U8 => Self::of::<u8>(array),
+            F64 => Self::of::<f64>(array),
             _ => None,
         }
     }
 
-    /// `T` is the array's type, and any bits are a valid `T`.
+    /// Views an array of one dimension. A subclass may mean something else by its values, as a masked
+    /// array does.
     #[inline]
-    fn of<T: 'a>(
-        array: &'a Bound<PyUntypedArray>,
-        values: impl Fn(&'a [T]) -> Values<'a>,
-    ) -> Option<Self> {
+    pub fn of_plain_vector(object: &'a Bound<PyAny>) -> Option<Self> {
+        object.cast_exact::<PyUntypedArray>().ok().filter(|a| a.ndim() == 1).and_then(Self::new)
+    }
+
+    /// `T` is the array's type.
+    #[inline]
+    fn of<T: Value>(array: &'a Bound<PyUntypedArray>) -> Option<Self> {
         let (len, dim, row_step, step) = match (array.shape(), array.strides()) {
             (&[dim], &[step]) => (1, dim, 0, step),
             (&[len, dim], &[row_step, step]) => (len, dim, row_step, step),
             _ => return None,
         };
+        let view = |first: *const T, stride| Self {
+            value_type: T::TYPE,
+            first: first.cast(),
+            len,
+            dim,
+            stride,
+            array: PhantomData,
+        };
         if len == 0 || dim == 0 {
-            return Some(Self { values: values(&[]), len, dim, stride: dim });
+            return Some(view(std::ptr::dangling(), dim));
         }
         let size = size_of::<T>();
         let stride_bytes = if len == 1 { dim * size } else { usize::try_from(row_step).ok()? };
@@ -72,23 +126,52 @@ impl<'a> View<'a> {
         // SAFETY: `array` is a live NumPy array and the GIL is held, so its header can be read.
         let first = unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data }.cast::<T>();
         let in_order = stride >= dim && (dim == 1 || step == size as isize);
-        (in_order && first.is_aligned() && stride_bytes % size == 0).then(|| {
-            // SAFETY: the slice runs from the array's first value to its last, so it lies within the
-            // buffer that `array` keeps alive, and it is aligned. As with NumPy's own functions, it
-            // is for the caller not to write to an array from another thread during a call.
-            let span = unsafe { std::slice::from_raw_parts(first, (len - 1) * stride + dim) };
-            Self { values: values(span), len, dim, stride }
-        })
+        (in_order && first.is_aligned() && stride_bytes % size == 0).then(|| view(first, stride))
     }
 
-    /// The rows, given the slice in `self.values`.
-    pub fn rows<T: Element>(self, values: &'a [T]) -> Result<Rows<'a, T>, Error> {
-        Rows::strided(values, self.dim, self.stride)
+    /// The number of values.
+    pub fn size(self) -> usize {
+        self.len * self.dim
+    }
+
+    #[inline]
+    pub fn rows<T: Value>(self) -> PyResult<Rows<'a, T>> {
+        let first = self.first_value()?;
+        // SAFETY: these are the array's rows, in the buffer that it keeps alive for `'a`.
+        unsafe { Rows::from_raw_parts(first, self.len, self.dim, self.stride) }.map_err(exception)
+    }
+
+    /// The only row, which may be empty.
+    #[inline]
+    pub fn vector<T: Value>(self) -> PyResult<&'a [T]> {
+        let first = self.first_value()?;
+        // SAFETY: as in `rows`.
+        let row = (self.len == 1).then(|| unsafe { std::slice::from_raw_parts(first, self.dim) });
+        row.ok_or_else(unsupported)
+    }
+
+    /// The only row, of any type, converted.
+    pub fn converted<T>(self, convert: impl Fn(f64) -> T) -> PyResult<Vec<T>> {
+        fn collect<S: Value, T>(row: &[S], convert: impl Fn(f64) -> T) -> Result<Vec<T>, Error> {
+            let mut values = memory::with_capacity(row.len())?;
+            values.extend(row.iter().map(|&value| convert(value.into())));
+            Ok(values)
+        }
+        with_element!(self.value_type,
+            S => collect::<S, T>(self.vector()?, convert),
+            f64 => collect::<f64, T>(self.vector()?, convert)
+        )
+        .map_err(exception)
+    }
+
+    #[inline]
+    fn first_value<T: Value>(self) -> PyResult<*const T> {
+        (self.value_type == T::TYPE).then_some(self.first.cast()).ok_or_else(unsupported)
     }
 }
 
-/// An argument that has a [`View`]: the caller's array or, if its layout is awkward, a copy.
-pub struct Array<'py>(Bound<'py, PyUntypedArray>);
+/// An argument that has a [`View`]: the caller's array or, if that has none, a copy in C order.
+pub struct Array<'py>(pub Bound<'py, PyUntypedArray>);
 
 impl Array<'_> {
     pub fn view(&self) -> PyResult<View<'_>> {
@@ -109,6 +192,7 @@ impl<'py> FromPyObject<'_, 'py> for Array<'py> {
 }
 
 /// The error for arguments that the Python side should have converted.
+#[cold]
 pub fn unsupported() -> PyErr {
     PyTypeError::new_err("the arrays are not of a type that this function reads")
 }

@@ -1,12 +1,14 @@
 //! SciPy's compressed sparse rows, in and out.
 
-use cosimd::{Error, sparse};
+use cosimd::{Context, Error, memory, sparse};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::array::{Array, Values, unsupported};
-use crate::error::{collect, zeros};
-use crate::task::{Task, Threads, run};
+use crate::array::Array;
+use crate::call::run;
+
+/// A sparse entry takes about as long as this many dense values.
+pub const ENTRY_SIZE: usize = 64;
 
 /// A sparse argument: offsets, columns, values and dimension.
 #[derive(FromPyObject)]
@@ -34,25 +36,30 @@ pub struct Parts<'a> {
     dim: usize,
 }
 
-impl Parts<'_> {
+impl<'a> Parts<'a> {
     pub fn len(self) -> usize {
         self.offsets.len().saturating_sub(1)
     }
 
-    /// The rows and entries together, as a measure of work.
-    pub fn size(self) -> f64 {
-        (self.len() + self.values.len()) as f64
+    /// The size that [`run`] takes.
+    pub fn size(self) -> usize {
+        (self.len() + self.values.len()) * ENTRY_SIZE
+    }
+
+    /// The rows, if their columns ascend.
+    pub fn rows(self) -> Result<sparse::Rows<'a>, Error> {
+        sparse::Rows::new(self.offsets, self.columns, self.values, self.dim)
     }
 
     /// Calls `work` on the rows. SciPy lets a row list its columns in any order and more than once;
     /// only such rows are copied.
     pub fn with_rows<R>(
         self,
-        task: &Task,
+        context: Context,
         work: impl FnOnce(sparse::Rows) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        match sparse::Rows::new(self.offsets, self.columns, self.values, self.dim) {
-            Err(Error::UnsortedColumns { .. }) => work(self.sorted(task)?.as_rows()),
+        match self.rows() {
+            Err(Error::UnsortedColumns { .. }) => work(self.sorted(context)?.as_rows()),
             rows => work(rows?),
         }
     }
@@ -60,13 +67,20 @@ impl Parts<'_> {
     /// Calls `work` on the rows as counts, and on their arrays. Only repeated columns need a copy.
     pub fn with_counts<R>(
         self,
-        task: &Task,
+        context: Context,
         work: impl FnOnce(sparse::Counts, Parts) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        match sparse::Counts::new(self.offsets, self.columns, self.values, self.dim) {
+        match sparse::Counts::with_context(
+            self.offsets,
+            self.columns,
+            self.values,
+            self.dim,
+            context,
+        ) {
             Err(Error::UnsortedColumns { .. }) => {
-                let (offsets, columns, values) = &self.sorted(task)?.into_parts();
-                let counts = sparse::Counts::new(offsets, columns, values, self.dim)?;
+                let (offsets, columns, values) = &self.sorted(context)?.into_parts();
+                let counts =
+                    sparse::Counts::with_context(offsets, columns, values, self.dim, context)?;
                 work(counts, Parts { offsets, columns, values, dim: self.dim })
             }
             counts => work(counts?, self),
@@ -78,25 +92,21 @@ impl Parts<'_> {
         self,
         fill: impl FnOnce(&mut [f32]) -> Result<(), Error>,
     ) -> Result<Arrays, Error> {
-        let mut values = zeros(self.values.len())?;
+        let mut values = memory::zeros(self.values.len(), 1)?;
         fill(&mut values)?;
         Ok((copy(self.offsets)?, copy(self.columns)?, values))
     }
 
-    fn sorted(self, task: &Task) -> Result<sparse::Matrix, Error> {
+    fn sorted(self, context: Context) -> Result<sparse::Matrix, Error> {
         let Self { offsets, columns, values, dim } = self;
-        sparse::Matrix::with_backend(
-            copy(offsets)?,
-            copy(columns)?,
-            copy(values)?,
-            dim,
-            task.backend,
-        )
+        sparse::Matrix::with_context(copy(offsets)?, copy(columns)?, copy(values)?, dim, context)
     }
 }
 
 fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>, Error> {
-    collect(values.len(), values.iter().copied())
+    let mut copy = memory::with_capacity(values.len())?;
+    copy.extend_from_slice(values);
+    Ok(copy)
 }
 
 /// Offsets, columns and values.
@@ -113,27 +123,6 @@ pub fn to_python(py: Python, (offsets, columns, values): Arrays) -> CsrResult {
 /// The entries of float32 rows that are not zero.
 #[pyfunction]
 pub fn compress<'py>(py: Python<'py>, rows: Array) -> PyResult<CsrResult<'py>> {
-    let view = rows.view()?;
-    let Values::F32(dense) = view.values else { return Err(unsupported()) };
-    let nanoseconds = view.len as f64 * view.dim as f64;
-    let arrays = run(py, nanoseconds, Threads::One, |task| {
-        let rows = (0..view.len).map(|row| &dense[row * view.stride..][..view.dim]);
-        let entries: usize =
-            rows.clone().map(|row| row.iter().filter(|&&value| value != 0.0).count()).sum();
-        // Every value is written, and kept by moving on. That needs one spare place, but no branch.
-        let (mut columns, mut values) = (zeros(1 + entries)?, zeros(1 + entries)?);
-        let (mut offsets, mut kept) = (zeros(rows.len() + 1)?, 0);
-        for (row, end) in rows.zip(&mut offsets[1..]) {
-            task.check()?;
-            for (column, &value) in row.iter().enumerate() {
-                (columns[kept], values[kept]) = (column as u32, value);
-                kept = (kept + usize::from(value != 0.0)).min(entries);
-            }
-            *end = kept;
-        }
-        columns.truncate(kept);
-        values.truncate(kept);
-        Ok((offsets, columns, values))
-    })?;
-    Ok(to_python(py, arrays))
+    let (size, rows) = (rows.view()?.size(), rows.view()?.rows()?);
+    Ok(to_python(py, run(py, size, |_| sparse::Matrix::from_dense(rows))?.into_parts()))
 }

@@ -1,18 +1,20 @@
 //! Hits as flat arrays.
 
-use cosimd::{Error, Hit};
+use cosimd::memory::{reserve, with_capacity};
+use cosimd::{Error, Hit, Metric};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::error::{collect, reserve};
-use crate::task::{Threads, run};
+use crate::call::run;
+use crate::csr::ENTRY_SIZE;
+use crate::error::exception;
 
 /// The hits of all queries, end to end. Query `i` has those from `offsets[i]` to `offsets[i + 1]`.
 pub struct Hits {
-    scores: Vec<f32>,
-    indices: Vec<i64>,
-    offsets: Vec<usize>,
+    pub scores: Vec<f32>,
+    pub indices: Vec<i64>,
+    pub offsets: Vec<usize>,
 }
 
 impl Hits {
@@ -69,8 +71,9 @@ pub fn merge<'py>(
     py: Python<'py>,
     shards: Vec<(usize, Shard)>,
     k: usize,
+    metric: &str,
 ) -> PyResult<HitArrays<'py>> {
-    let mut parts = Vec::new();
+    let (metric, mut parts) = (metric.parse::<Metric>().map_err(exception)?, Vec::new());
     for (first, Shard(scores, indices, offsets)) in &shards {
         parts.push((*first, scores.as_slice()?, indices.as_slice()?, offsets.as_slice()?));
     }
@@ -79,16 +82,15 @@ pub fn merge<'py>(
         return Err(PyValueError::new_err("the shards answer different numbers of queries"));
     }
     let total: usize = parts.iter().map(|(_, scores, ..)| scores.len()).sum();
-    let hits = run(py, 30.0 * total as f64, Threads::One, |task| {
-        let mut lists = collect(queries, std::iter::empty())?;
+    let hits = run(py, total * ENTRY_SIZE, |_| {
+        let mut lists = with_capacity(queries)?;
         for query in 0..queries {
-            task.check()?;
             let shards = parts.iter().map(|&(first, scores, indices, offsets)| {
                 let hits = scores.iter().zip(indices).take(offsets[query + 1]).skip(offsets[query]);
                 let hits = hits.map(|(&score, &index)| Hit { index: index as usize, score });
                 (first, Vec::from_iter(hits))
             });
-            lists.push(cosimd::merge(shards, k)?);
+            lists.push(metric.merge(shards, k)?);
         }
         Hits::new(&lists)
     })?;

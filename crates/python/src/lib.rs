@@ -4,16 +4,20 @@
 //! whole work is shorter than a Python call, reach users directly.
 
 mod array;
+mod bits;
+mod call;
 mod csr;
 mod error;
 mod hits;
 mod index;
+mod input;
 mod list;
 mod matrix;
 mod narrow;
 mod pair;
 mod pool;
-mod task;
+mod row_set;
+mod search;
 mod weights;
 
 use pyo3::prelude::*;
@@ -25,14 +29,20 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
+        bits::{hamming, jaccard},
         csr::compress,
         hits::merge,
-        index::{Index, RowSet},
+        index::Index,
         list::from_list,
-        matrix::{dense_cosines, sparse_cosines},
+        matrix::{
+            cosines, dense_cosines, maxsim, nonzero_cosines, normalize, paired_cosines,
+            sparse_cosines,
+        },
         narrow::{narrow_dense, narrow_sparse, narrowed_cosines},
         pair::{angle, chord_distance, cosine, cosine_distance, dot, norm, squared_euclidean},
         pool::{get_num_threads, set_num_threads},
+        row_set::RowSet,
+        search::{hamming_search, mmr, search},
         weights::{TfIdf, cooccurrences, ppmi},
     };
 

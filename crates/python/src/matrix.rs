@@ -1,19 +1,12 @@
-//! Cosine matrices, written into arrays that NumPy allocated.
-//!
-//! A long one is filled in bands of rows, so that Ctrl-C can stop it between two. The shapes alone
-//! choose the bands, so they never make a result depend on the number of threads.
+//! Functions of many rows. Dense results go into arrays that NumPy allocated.
 
-use cosimd::{Element, Error, Rows, sparse};
-use numpy::PyReadwriteArray2;
+use cosimd::{CosineBands, sparse};
+use numpy::{PyReadwriteArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 
-use crate::array::{Array, Values, View, unsupported};
-use crate::csr::Csr;
-use crate::error::{exception, zeros};
-use crate::task::{LONG, STEP, Task, Threads, run};
-
-/// The most rows in a band of a symmetric matrix, which needs scratch memory for one band.
-const SYMMETRIC_BAND: usize = 1020;
+use crate::array::{Array, with_element};
+use crate::call::run;
+use crate::csr::{self, Csr, CsrResult};
 
 /// Fills `out` with the cosines of `a` and `b`, or of `a` with itself.
 #[pyfunction]
@@ -24,69 +17,12 @@ pub fn dense_cosines(
     mut out: PyReadwriteArray2<f32>,
 ) -> PyResult<()> {
     let (a, b, out) = (a.view()?, b.as_ref().map(Array::view).transpose()?, out.as_slice_mut()?);
-    match (a.values, b.unwrap_or(a).values) {
-        (Values::F32(x), Values::F32(y)) => fill(py, (a, x), b.map(|b| (b, y)), out),
-        (Values::F16(x), Values::F16(y)) => fill(py, (a, x), b.map(|b| (b, y)), out),
-        (Values::I8(x), Values::I8(y)) => fill(py, (a, x), b.map(|b| (b, y)), out),
-        (Values::U8(x), Values::U8(y)) => fill(py, (a, x), b.map(|b| (b, y)), out),
-        _ => Err(unsupported()),
-    }
-}
-
-fn fill<T: Element>(
-    py: Python,
-    a: (View, &[T]),
-    b: Option<(View, &[T])>,
-    out: &mut [f32],
-) -> PyResult<()> {
-    let a = a.0.rows(a.1).map_err(exception)?;
-    let b = b.map(|(view, values)| view.rows(values)).transpose().map_err(exception)?;
-    let (columns, dim) = (b.unwrap_or(a).len(), a.dim() as f64);
-    let row_time = columns as f64 * (dim + 16.0) / 40.0 + dim / 8.0;
-    let nanoseconds = a.len() as f64 * row_time + columns as f64 * dim / 8.0;
-    // Each band reads all of `b` again, which costs as much as a few rows.
-    let band = ((STEP / row_time) as usize).max(96);
-    let at_once = if b.is_some() { a.len() <= band } else { nanoseconds < 4.0 * STEP };
-    // One band cannot be stopped, so there is no use in watching for Ctrl-C.
-    let nanoseconds = if at_once { nanoseconds.min(LONG / 2.0) } else { nanoseconds };
-    run(py, nanoseconds, Threads::OfBackend, |task| match b {
-        Some(b) => task.steps(a.len(), band, |rows| {
-            let out = &mut out[rows.start * columns..rows.end * columns];
-            task.backend.cosine_matrix_into(a.slice(rows), b, out)
-        }),
-        None if at_once => task.backend.self_cosine_matrix_into(a, out),
-        None => symmetric_in_bands(task, a, band.min(SYMMETRIC_BAND), out),
-    })
-}
-
-/// Computes each band as far as the diagonal, and mirrors it.
-fn symmetric_in_bands<T: Element>(
-    task: &Task,
-    rows: Rows<T>,
-    band: usize,
-    out: &mut [f32],
-) -> Result<(), Error> {
-    let n = rows.len();
-    let mut scratch = zeros(band * n)?;
-    task.steps(n, band, |band| {
-        let (before, own) = (rows.slice(0..band.start), rows.slice(band.clone()));
-        let (left, square) = scratch[..own.len() * band.end].split_at_mut(own.len() * band.start);
-        task.backend.cosine_matrix_into(own, before, left)?;
-        task.backend.self_cosine_matrix_into(own, square)?;
-
-        let (above, lines) = out[..band.end * n].split_at_mut(band.start * n);
-        for (i, line) in lines.chunks_exact_mut(n).enumerate() {
-            line[..band.start].copy_from_slice(&left[i * band.start..][..band.start]);
-            line[band.clone()].copy_from_slice(&square[i * own.len()..][..own.len()]);
-        }
-        // Sixteen lines at a time, so that each cache line of `left` is fetched once.
-        for (lines, first) in above.chunks_mut(16 * n).zip((0..).step_by(16)) {
-            for (column, entries) in band.clone().zip(left.chunks_exact(band.start)) {
-                let places = lines[column..].iter_mut().step_by(n);
-                places.zip(&entries[first..]).for_each(|(place, &entry)| *place = entry);
-            }
-        }
-        Ok(())
+    with_element!(a.value_type, T => {
+        let (a, b) = (a.rows::<T>()?, b.map(|b| b.rows()).transpose()?);
+        run(py, out.len().saturating_mul(a.dim()), |context| match b {
+            Some(b) => context.cosine_matrix_into(a, b, out),
+            None => context.self_cosine_matrix_into(a, out),
+        })
     })
 }
 
@@ -99,23 +35,92 @@ pub fn sparse_cosines(
     mut out: PyReadwriteArray2<f32>,
 ) -> PyResult<()> {
     let (a, b, out) = (a.parts()?, b.as_ref().map(Csr::parts).transpose()?, out.as_slice_mut()?);
-    let (columns, size) = (b.unwrap_or(a).len(), b.unwrap_or(a).size());
-    let row_time = columns as f64 + size / 8.0;
-    let nanoseconds = a.len() as f64 * row_time + 10.0 * (a.size() + size);
-    // Each band inverts `b` again.
-    let band = ((STEP / row_time) as usize).max(256);
-    run(py, nanoseconds, Threads::OfPool, |task| {
-        a.with_rows(task, |a| {
-            let mut against = |b: sparse::Rows| {
-                task.steps(a.len(), band, |rows| {
-                    let out = &mut out[rows.start * columns..rows.end * columns];
-                    sparse::cosine_matrix_into(a.slice(rows), b, out)
-                })
-            };
+    let size = a.len().saturating_mul(b.unwrap_or(a).size()).max(a.size());
+    run(py, size, |context| {
+        a.with_rows(context, |a| {
+            let mut against = |b: sparse::Rows| sparse::cosine_matrix_into_with(a, b, out, context);
             match b {
-                Some(b) => b.with_rows(task, against),
+                Some(b) => b.with_rows(context, against),
                 None => against(a),
             }
         })
+    })
+}
+
+/// The cosines of `a` and `b` that are not zero.
+#[pyfunction]
+pub fn nonzero_cosines<'py>(py: Python<'py>, a: Csr, b: Csr) -> PyResult<CsrResult<'py>> {
+    let (a, b) = (a.parts()?, b.parts()?);
+    let cosines = run(py, a.len().saturating_mul(b.size()).max(a.size()), |context| {
+        a.with_rows(context, |a| {
+            b.with_rows(context, |b| {
+                let (mut bands, mut band) = (CosineBands::new(a, b)?.context(context), Vec::new());
+                let mut cosines = sparse::Matrix::from_entries(0, b.len(), [])?;
+                while bands.next_into(&mut band)?.is_some() {
+                    band.chunks_exact(b.len()).try_for_each(|row| cosines.push_dense(row))?;
+                }
+                Ok(cosines)
+            })
+        })
+    })?;
+    Ok(csr::to_python(py, cosines.into_parts()))
+}
+
+/// Fills `out` with the cosine of `query` and each of `rows`.
+#[pyfunction]
+pub fn cosines(py: Python, query: Array, rows: Array, out: &Bound<PyAny>) -> PyResult<()> {
+    let (query, rows) = (query.view()?, rows.view()?);
+    let size = rows.size();
+    with_element!(rows.value_type,
+        T => {
+            let mut out = out.extract::<PyReadwriteArray1<f32>>()?;
+            let (query, rows, out) = (query.vector::<T>()?, rows.rows()?, out.as_slice_mut()?);
+            run(py, size, |context| context.cosines_into(query, rows, out))
+        },
+        f64 => {
+            let mut out = out.extract::<PyReadwriteArray1<f64>>()?;
+            let (query, rows, out) = (query.vector()?, rows.rows()?, out.as_slice_mut()?);
+            run(py, size, |context| context.cosines_f64_into(query, rows, out))
+        }
+    )
+}
+
+/// Fills `out` with the cosine of each row of `a` and the same row of `b`.
+#[pyfunction]
+pub fn paired_cosines(
+    py: Python,
+    a: Array,
+    b: Array,
+    mut out: PyReadwriteArray1<f32>,
+) -> PyResult<()> {
+    let (a, b, out) = (a.view()?, b.view()?, out.as_slice_mut()?);
+    with_element!(a.value_type, T => {
+        let (size, a, b) = (a.size(), a.rows::<T>()?, b.rows()?);
+        run(py, size, |context| context.paired_cosines_into(a, b, out))
+    })
+}
+
+/// Scales each of `rows` to length 1.
+#[pyfunction]
+pub fn normalize(py: Python, mut rows: PyReadwriteArray2<f32>, dim: usize) -> PyResult<()> {
+    let values = rows.as_slice_mut()?;
+    run(py, values.len(), |context| context.normalize_rows(values, dim))
+}
+
+/// Fills `out` with the MaxSim score of each document.
+#[pyfunction]
+pub fn maxsim(
+    py: Python,
+    query: Array,
+    documents: Vec<Array>,
+    mut out: PyReadwriteArray1<f32>,
+) -> PyResult<()> {
+    let (query, out) = (query.view()?, out.as_slice_mut()?);
+    with_element!(query.value_type, T => {
+        let documents = documents.iter().map(|document| document.view()?.rows::<T>());
+        let documents = documents.collect::<PyResult<Vec<_>>>()?;
+        let vectors: usize = documents.iter().map(|document| document.len()).sum();
+        let (size, query) = (query.size().saturating_mul(vectors), query.rows()?);
+        run(py, size, |context| context.maxsim_into(query, &documents, out))
     })
 }

@@ -1,8 +1,4 @@
-//! The process's threads.
-//!
-//! The first pool is rayon's global one, which is private to this module. A thread outside it can
-//! work alongside it, so calls start at once. But it cannot be resized, and its threads do not
-//! survive a fork; then a local pool takes its place, and work has to move into that.
+//! The process's threads. Rayon's global pool cannot be resized, and does not survive a fork.
 
 use std::num::NonZero;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,81 +7,59 @@ use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-pub enum Pool {
-    Global,
-    Local(Arc<ThreadPool>),
-}
+/// Dask and joblib give each worker its share of the cores through the second of these.
+const THREAD_LIMITS: [&str; 2] = ["RAYON_NUM_THREADS", "OMP_NUM_THREADS"];
 
-/// What a pool is good for.
-#[derive(Clone, Copy, PartialEq)]
-struct Purpose {
-    process: u32,
-    threads: usize,
-}
-
-struct Pools {
+struct State {
     threads: Option<usize>,
-    global: Option<Purpose>,
-    local: Option<(Purpose, Arc<ThreadPool>)>,
+    /// The pool, and the process that started it.
+    pool: Option<(Arc<ThreadPool>, u32)>,
 }
 
-impl Pools {
+impl State {
     /// The lock is held only together with the GIL, so `os.fork` never copies it locked.
     fn lock(_: Python) -> MutexGuard<'static, Self> {
-        static POOLS: Mutex<Pools> = Mutex::new(Pools { threads: None, global: None, local: None });
-        POOLS.lock().unwrap_or_else(PoisonError::into_inner)
+        static STATE: Mutex<State> = Mutex::new(State { threads: None, pool: None });
+        STATE.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn threads(&mut self) -> usize {
         *self.threads.get_or_insert_with(|| {
-            let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|n| n.parse().ok());
+            // OpenMP's variable can list a limit for each level of nesting.
+            let limit = |name| std::env::var(name).ok()?.split(',').next()?.trim().parse().ok();
+            let asked = THREAD_LIMITS.into_iter().find_map(limit);
             asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
         })
     }
 }
 
-impl Pool {
-    /// The pool for this process and thread count, started if need be.
-    pub fn current(py: Python) -> PyResult<Self> {
-        let mut pools = Pools::lock(py);
-        let wanted = Purpose { process: std::process::id(), threads: pools.threads() };
-        let builder = || {
-            let builder = ThreadPoolBuilder::new().num_threads(wanted.threads);
-            builder.thread_name(|number| format!("cosimd-{number}"))
-        };
-        if pools.global.is_none() && builder().build_global().is_ok() {
-            pools.global = Some(wanted);
-        }
-        if pools.global == Some(wanted) {
-            return Ok(Self::Global);
-        }
-        let pool = match pools.local.take() {
-            Some((purpose, pool)) if purpose == wanted => pool,
-            stale => {
-                if stale.as_ref().is_some_and(|(purpose, _)| purpose.process != wanted.process) {
-                    // Dropping the parent's pool would take locks that nobody here will release.
-                    std::mem::forget(stale);
-                }
-                Arc::new(builder().build().map_err(|error| {
-                    let threads = wanted.threads;
-                    PyRuntimeError::new_err(format!("could not start {threads} threads: {error}"))
-                })?)
-            }
-        };
-        pools.local = Some((wanted, pool.clone()));
-        Ok(Self::Local(pool))
+/// The pool for this process and thread count, started if need be. One thread needs none.
+pub fn current(py: Python) -> PyResult<Option<Arc<ThreadPool>>> {
+    let mut state = State::lock(py);
+    let (threads, process) = (state.threads(), std::process::id());
+    // Dropping a parent's pool would take locks that nobody here will release.
+    std::mem::forget(state.pool.take_if(|(_, owner)| *owner != process));
+    state.pool.take_if(|(pool, _)| pool.current_num_threads() != threads);
+    if state.pool.is_none() && threads > 1 {
+        let builder = ThreadPoolBuilder::new().thread_name(|number| format!("cosimd-{number}"));
+        let pool = builder.num_threads(threads).build().map_err(|error| {
+            PyRuntimeError::new_err(format!("could not start {threads} threads: {error}"))
+        })?;
+        state.pool = Some((Arc::new(pool), process));
     }
+    Ok(state.pool.as_ref().map(|(pool, _)| pool.clone()))
 }
 
 /// The most threads that one call uses.
 ///
-/// Until it is set, this is RAYON_NUM_THREADS from the environment, or else the number of cores.
+/// Until it is set, this is RAYON_NUM_THREADS or OMP_NUM_THREADS from the environment, or else the
+/// number of cores.
 ///
 /// >>> cosimd.get_num_threads() >= 1
 /// True
 #[pyfunction]
 pub fn get_num_threads(py: Python) -> usize {
-    Pools::lock(py).threads()
+    State::lock(py).threads()
 }
 
 /// Sets the most threads that one call uses. Results do not depend on it.
@@ -100,6 +74,6 @@ pub fn set_num_threads(py: Python, threads: i64) -> PyResult<()> {
         let message = format!("threads is {threads}, but must be from 1 to {MOST}");
         return Err(PyValueError::new_err(message));
     }
-    Pools::lock(py).threads = Some(threads as usize);
+    State::lock(py).threads = Some(threads as usize);
     Ok(())
 }

@@ -5,12 +5,9 @@ use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::csr::{Csr, CsrResult, to_python};
+use crate::call::run;
+use crate::csr::{Csr, CsrResult, ENTRY_SIZE, to_python};
 use crate::error::exception;
-use crate::task::{Threads, run};
-
-/// Roughly the nanoseconds for a row or an entry.
-const COST: f64 = 4.0;
 
 /// The fields of [`TfIdfParts`].
 type Parts<'py> = (usize, bool, Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<f32>>, f32);
@@ -23,8 +20,10 @@ impl TfIdf {
     #[new]
     fn fit(py: Python, counts: Csr, sublinear_tf: bool, smooth_idf: bool) -> PyResult<Self> {
         let (counts, options) = (counts.parts()?, TfIdfOptions { sublinear_tf, smooth_idf });
-        run(py, COST * counts.size(), Threads::OfPool, |task| {
-            counts.with_counts(task, |counts, _| sparse::TfIdf::fit(counts, options).map(Self))
+        run(py, counts.size(), |context| {
+            counts.with_counts(context, |counts, _| {
+                sparse::TfIdf::fit_with(counts, options, context).map(Self)
+            })
         })
     }
 
@@ -37,10 +36,13 @@ impl TfIdf {
         smooth_idf: bool,
     ) -> PyResult<(Self, CsrResult<'py>)> {
         let (counts, options) = (counts.parts()?, TfIdfOptions { sublinear_tf, smooth_idf });
-        let (weights, tfidf) = run(py, COST * counts.size(), Threads::OfPool, |task| {
-            counts.with_counts(task, |counts, parts| {
-                let tfidf = sparse::TfIdf::fit(counts, options)?;
-                Ok((parts.with_values(|out| tfidf.transform_into(counts, out))?, tfidf))
+        let (weights, tfidf) = run(py, counts.size(), |context| {
+            counts.with_counts(context, |counts, parts| {
+                let tfidf = sparse::TfIdf::fit_with(counts, options, context)?;
+                Ok((
+                    parts.with_values(|out| tfidf.transform_into_with(counts, out, context))?,
+                    tfidf,
+                ))
             })
         })?;
         Ok((Self(tfidf), to_python(py, weights)))
@@ -48,9 +50,9 @@ impl TfIdf {
 
     fn transform<'py>(&self, py: Python<'py>, counts: Csr) -> PyResult<CsrResult<'py>> {
         let counts = counts.parts()?;
-        let weights = run(py, COST * counts.size(), Threads::OfPool, |task| {
-            counts.with_counts(task, |counts, parts| {
-                parts.with_values(|out| self.0.transform_into(counts, out))
+        let weights = run(py, counts.size(), |context| {
+            counts.with_counts(context, |counts, parts| {
+                parts.with_values(|out| self.0.transform_into_with(counts, out, context))
             })
         })?;
         Ok(to_python(py, weights))
@@ -82,8 +84,8 @@ impl TfIdf {
 #[pyfunction]
 pub fn ppmi<'py>(py: Python<'py>, counts: Csr, alpha: f64) -> PyResult<CsrResult<'py>> {
     let counts = counts.parts()?;
-    let weights = run(py, 4.0 * COST * counts.size(), Threads::OfPool, |task| {
-        counts.with_rows(task, |counts| sparse::ppmi(counts, alpha))
+    let weights = run(py, counts.size(), |context| {
+        counts.with_rows(context, |counts| sparse::ppmi_with(counts, alpha, context))
     })?;
     Ok(to_python(py, weights.into_parts()))
 }
@@ -98,13 +100,10 @@ pub fn cooccurrences<'py>(
     window: usize,
 ) -> PyResult<CsrResult<'py>> {
     let mut tokens = tokens.as_slice()?;
-    let nanoseconds = 10.0 * COST * tokens.len() as f64 * window as f64 + vocabulary as f64;
-    let counts = run(py, nanoseconds, Threads::OfPool, |task| {
-        let sequences = lengths.iter().map_while(|&length| {
-            task.check().ok()?;
-            tokens.split_off(..length)
-        });
-        sparse::cooccurrences(sequences, vocabulary, window)
+    let size = tokens.len().saturating_mul(window).saturating_mul(ENTRY_SIZE).max(vocabulary);
+    let counts = run(py, size, |context| {
+        let sequences = lengths.iter().map_while(|&length| tokens.split_off(..length));
+        sparse::cooccurrences_with(sequences, vocabulary, window, context)
     })?;
     Ok(to_python(py, counts.into_parts()))
 }

@@ -29,11 +29,12 @@ def cosines(a, b):
     return unit(a) @ unit(b).T
 
 
-def ranking(query, rows, k=None, min_score=-1, allowed=None):
-    """A loop over `cosine` and a sort, as `(scores, indices)`."""
-    allowed = range(len(rows)) if allowed is None else allowed
-    scored = [(cosimd.cosine(query, rows[row]), row) for row in allowed]
-    hits = sorted((hit for hit in scored if hit[0] >= min_score), key=lambda hit: (-hit[0], hit[1]))
+def ranking(query, rows, k=None, min_score=-np.inf, allowed=None, metric="cosine"):
+    """A loop over the metric's function and a sort, as `(scores, indices)`."""
+    allowed = range(len(rows)) if allowed is None else sorted(allowed)
+    scored = [(getattr(cosimd, metric)(query, rows[row]), row) for row in allowed]
+    sign = 1 if metric == "squared_euclidean" else -1
+    hits = sorted((hit for hit in scored if hit[0] >= min_score), key=lambda hit: sign * hit[0])
     return [score for score, _ in hits[:k]], [row for _, row in hits[:k]]
 
 

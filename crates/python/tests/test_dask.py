@@ -80,6 +80,23 @@ def test_other_kinds_of_rows(client, rows):
     assert_same(cosimd.dask.Index(blocks).search(queries, 9), cosimd.Index(rows).search(queries, 9))
 
 
+@pytest.mark.parametrize(
+    ("metric", "threshold"),
+    [("dot", {"min_score": 20}), ("squared_euclidean", {"max_distance": 50})],
+)
+def test_other_metrics(client, metric, threshold):
+    rows = ROWS[::10]
+    ours = cosimd.dask.Index(dask.array.from_array(rows, chunks=(250, -1)), metric=metric)
+    right = cosimd.Index(rows, metric=metric)
+    assert_same(ours.search(QUERIES, **threshold), right.search(QUERIES, **threshold))
+    assert_same(ours.neighbors(3), right.neighbors(3))
+    assert_same_pairs(ours.pairs(**threshold), right.pairs(**threshold))
+
+
+def test_workers_keep_to_their_share_of_the_cores(client):
+    assert set(client.run(lambda: cosimd.get_num_threads()).values()) == {1}
+
+
 def test_many_blocks_without_a_cluster():
     with dask.config.set(scheduler="threads"):
         index = cosimd.dask.Index(dask.array.from_array(ROWS, chunks=(70, -1)))

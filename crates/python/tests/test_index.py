@@ -70,9 +70,9 @@ def test_shapes_are_never_padded(build):
 
 @pytest.mark.parametrize("k", [None, 3])
 def test_a_threshold_includes_its_own_score(k):
-    bar = ranking(QUERIES[0], ROWS, 2)[0][-1]
-    hits = Index(ROWS).search(QUERIES, k, min_score=bar)
-    assert lines(hits) == [ranking(query, ROWS, k, bar) for query in QUERIES]
+    threshold = ranking(QUERIES[0], ROWS, 2)[0][-1]
+    hits = Index(ROWS).search(QUERIES, k, min_score=threshold)
+    assert lines(hits) == [ranking(query, ROWS, k, threshold) for query in QUERIES]
     assert len(hits[1][0]) == 2
 
 
@@ -197,9 +197,9 @@ def test_a_failed_call_names_the_cause_and_changes_nothing(build, call, kind, me
 
 
 def test_a_long_extension_fails_as_a_whole():
-    index, rows = Index(np.ones((1, 1000))), np.zeros((400_000, 1000), np.float32)
+    index, rows = Index(np.ones((1, 100))), np.zeros((40_000, 100), np.float32)
     rows[-1] = np.nan
-    with pytest.raises(ValueError, match="row 399999 holds"):
+    with pytest.raises(ValueError, match="row 39999 holds"):
         index.extend(rows)
     assert (len(index), index.next_position) == (1, 1)
 

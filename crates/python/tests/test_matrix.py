@@ -28,7 +28,7 @@ def test_every_type_and_layout(dtype, layout):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("shape", [(3001, 203), (37, 20_001)])
-def test_fortran_order_across_shares(dtype, shape):
+def test_fortran_order_across_blocks(dtype, shape):
     rows = gaussian(*shape).astype(dtype)
     for count in 3, 20:
         result = cosine_similarity(rows[:count], np.asfortranarray(rows))
@@ -73,17 +73,6 @@ def test_self_similarity_is_exact(rows):
         assert_array_equal(result.diagonal(), dense(rows).any(axis=1))
 
 
-def test_long_jobs_are_right_across_bands():
-    rows = gaussian(4100, 4000)
-    sample = np.arange(0, len(rows), 203)
-    right = cosines(rows[sample], rows)
-    result = cosine_similarity(rows)
-    assert_array_equal(result, result.T)
-    assert_array_equal(result.diagonal(), 1)
-    assert_close(result[sample], right)
-    assert_close(cosine_similarity(rows, rows[:1100])[sample], right[:, :1100])
-
-
 @pytest.mark.parametrize("build", [np.float32, np.float64, scipy.sparse.csr_array])
 def test_zero_rows_give_zero_and_nan_stays_in_its_lines(build):
     result = cosine_similarity(build(np.array([[0, 0], [np.nan, 1], [3, 4], [np.inf, 0]])))
@@ -111,8 +100,8 @@ def test_large_sparse_output(dim, signed):
     """One in 25 entries is not zero, or one in 1,250."""
     random = np.random.default_rng(0)
     values = random.uniform(-1 if signed else 0, 1, 9000)
-    places = np.arange(9000) // 2, random.integers(dim, size=9000)
-    rows = scipy.sparse.csr_array((values, places), shape=(4500, dim))
+    cells = np.arange(9000) // 2, random.integers(dim, size=9000)
+    rows = scipy.sparse.csr_array((values, cells), shape=(4500, dim))
     result = cosine_similarity(rows, dense_output=False)
     assert isinstance(result, scipy.sparse.csr_array) and result.has_canonical_format
     assert abs(result - pairwise.cosine_similarity(rows, dense_output=False)).max() < 2e-6

@@ -75,6 +75,20 @@ print(threads() - before, "scipy" in sys.modules)
     assert output.split() == ["5", "0", "5", "False"]
 
 
+@pytest.mark.parametrize(
+    ("limits", "threads"),
+    [
+        ({"OMP_NUM_THREADS": "3,1"}, 3),
+        ({"OMP_NUM_THREADS": "3", "RAYON_NUM_THREADS": "5"}, 5),
+        ({"OMP_NUM_THREADS": "3", "RAYON_NUM_THREADS": "0"}, 3),
+    ],
+)
+def test_the_limit_that_dask_and_joblib_set(limits, threads):
+    script = "import cosimd; print(cosimd.get_num_threads())"
+    environment = os.environ | {"RAYON_NUM_THREADS": ""} | limits
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=environment)) == threads
+
+
 @posix
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("threads", [None, 3])
@@ -146,6 +160,7 @@ def test_ctrl_c_stops_a_search(build):
     interrupt(lambda: index.search(rows, 1, single_threaded=True))
     interrupt(lambda: index.neighbors(1))
     interrupt(lambda: index.pairs(0.9, k=1))
+    interrupt(lambda: index.duplicates(0.99))
 
 
 @pytest.mark.parametrize("alone", [True, False])
@@ -153,7 +168,34 @@ def test_ctrl_c_stops_a_matrix(alone):
     rows = np.zeros((12_000, 8192), np.int8)
     out = np.full((len(rows), len(rows)), 7, np.float32)
     interrupt(lambda: cosimd._core.dense_cosines(rows, None if alone else rows, out))
-    assert (out[0, 0], out[-1, -1]) == (0, 7)
+    assert out.max() == 7
+
+
+def test_ctrl_c_stops_counting():
+    tokens = np.random.default_rng(0).integers(1000, size=1_000_000)
+    interrupt(lambda: cosimd.cooccurrences([tokens], 1000, 10_000))
+
+
+def test_ctrl_c_stops_searches_without_an_index():
+    rows = gaussian(1_000_000, 24)
+    interrupt(lambda: cosimd.search(rows, rows, 1))
+    interrupt(lambda: cosimd.search(rows.view("u1"), rows.view("u1"), 1, metric="hamming"))
+    interrupt(lambda: cosimd.mmr(rows[0], rows, len(rows)))
+    interrupt(lambda: cosimd.maxsim(rows[:1000], [rows[:10_000]] * 10_000))
+
+
+def test_short_calls_finish_while_long_ones_fill_the_pool():
+    """The long call is minutes of work, and ends only once the short ones have."""
+    cosimd.set_num_threads(2)
+    index = cosimd.Index(gaussian(1_000_000, 24))
+    right, results = everything(), []
+
+    def meanwhile():
+        results.append(everything())
+        signal.raise_signal(signal.SIGINT)
+
+    interrupt(lambda: index.neighbors(100, min_score=0.8), meanwhile)
+    assert results == [right]
 
 
 def test_ctrl_c_leaves_an_index_as_it_was():

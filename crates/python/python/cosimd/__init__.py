@@ -1,6 +1,7 @@
 """Cosine similarity at the hardware's limit: pairs, matrices, and exact dense and sparse search.
 
-Arithmetic is in float32, whatever the input. `cosimd.dask` searches rows spread over a cluster.
+Matrices and searches work in float32, whatever the input. `cosimd.dask` searches rows spread over a
+cluster, and `cosimd.sklearn` builds neighbour graphs for scikit-learn.
 
 >>> index = cosimd.Index([[0, 1], [3, 4], [4, 3]])
 >>> index.search([1, 0], k=2)
@@ -16,13 +17,17 @@ from ._core import (
     cosine_distance,
     dot,
     get_num_threads,
+    hamming,
+    jaccard,
     norm,
     set_num_threads,
     squared_euclidean,
 )
 from ._index import Index
 from ._matrix import cosine_similarity
-from ._options import RowSet
+from ._row_set import RowSet
+from ._search import search
+from ._vectors import cosines, maxsim, mmr, normalize, paired_cosines
 from ._weights import TfIdf, cooccurrences, ppmi
 
 __version__ = VERSION
@@ -37,10 +42,18 @@ __all__ = [
     "cosine",
     "cosine_distance",
     "cosine_similarity",
+    "cosines",
     "dot",
     "get_num_threads",
+    "hamming",
+    "jaccard",
+    "maxsim",
+    "mmr",
     "norm",
+    "normalize",
+    "paired_cosines",
     "ppmi",
+    "search",
     "set_num_threads",
     "squared_euclidean",
 ]

@@ -54,7 +54,8 @@ def _from_items(items: Sequence[Any] | Array, name: str) -> Array:
     kinds = set(map(type, items))
     if all(issubclass(kind, _SCALARS) or not hasattr(kind, "__len__") for kind in kinds):
         # An array of objects keeps them, so that an error can name the one that is no number.
-        return np.array(list(items), object if str in kinds else None)
+        has_text = any(issubclass(kind, str) for kind in kinds)
+        return np.array(list(items), object if has_text else None)
     rows = items
     if kinds != {np.ndarray}:
         rows = [to_array(item, f"row {row} of {name}") for row, item in enumerate(items)]

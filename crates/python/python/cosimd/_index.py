@@ -1,44 +1,61 @@
 """Exact nearest-neighbour search."""
 
+import json
+import os
 from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _csr, _inputs, _labels, _options, _pickles
-from ._inputs import Array, Rows, is_sparse
-from ._options import Filter, Hits, Pairs, Within
+from . import _core, _csr, _inputs, _labels, _options, _pickles, _row_set, _storage
+from ._inputs import Array, Id, Rows
+from ._options import Filter, Hits, Limits, Pairs, limits
+from ._row_set import Within
+from ._storage import Input, Metric
 
 # A filter that allows less than one row in this many is faster as a list of positions.
 _SELECTIVE = 8
 
 
 class Index:
-    """A copy of dense or sparse rows, prepared for exact search by cosine.
+    """Dense or sparse rows, prepared for exact search.
 
-    Row `i` of `X` has position `i` for life, and a removed row's position is never given out
-    again. Rows are held as float32, except that a float16 array stays float16. Any number of
-    threads may search and change one index; a search sees it as it was when the search began.
+    Row `i` of `X` has position `i` for life, and a removed row's position is never given out again.
+    Any number of threads may search and change one index; a search sees it as it was when the
+    search began.
+
+    Args:
+        X: The rows. Arrays of float16, int8 and uint8 keep their type, and all else becomes float32.
+        ids: An integer or a string for each row. Methods then take and return ids for positions.
+        metric: "cosine", or for dense rows "dot" or "squared_euclidean".
+        copy: If false, the index reads `X` in place, and you must not change `X` afterwards.
 
     >>> index = cosimd.Index([[0, 1], [3, 4]])
     >>> len(index), index.dim, index.next_position, 1 in index
     (2, 2, 2, True)
     """
 
-    def __init__(self, X: Rows) -> None:
+    def __init__(
+        self,
+        X: Rows,
+        *,
+        ids: Iterable[Id] | None = None,
+        metric: Metric = "cosine",
+        copy: bool = True,
+    ) -> None:
         rows = _inputs.rows(X, "X")
-        dense_kind = "float16" if rows.dtype == np.float16 else "float32"
-        self._start("sparse" if is_sparse(rows) else dense_kind, rows.shape[1])
-        self._index.extend(self._stored(rows, "X"))
-        self._columns, self._row_labels = (
-            _labels.as_text(_labels.of_columns(X, 2)),
-            _labels.of_rows(X),
-        )
+        kind, id_list = _storage.kind_of(rows), None if ids is None else _ids_of_rows(ids, X)
+        values = _storage.stored(rows, "X", kind, metric) if copy else _storage.borrowed(rows, X)
+        build = _core.Index.copied if copy else _core.Index.borrowed
+        self._wrap(build(values, metric, id_list), _labels.as_text(_labels.of_columns(X, 2)))
+        self._row_labels = _labels.of_rows(X)
 
-    def _start(self, kind: str, dim: int) -> None:
-        self._kind, self._dim, self._index = kind, dim, _core.Index(kind, dim)
-        self._columns = self._row_labels = None
+    def _wrap(self, index: _core.Index, columns: list[str] | None) -> None:
+        self._index, self._columns, self._row_labels = index, columns, None
+        self._kind, self._dim, self._metric, self._has_ids = index.description()
+        # Shared with copies, in which an id has the same position.
+        self._origin = object()
 
     def search(
         self,
@@ -46,23 +63,25 @@ class Index:
         k: int | None = None,
         *,
         min_score: float | None = None,
+        max_distance: float | None = None,
         filter: Filter | None = None,
         within: Within | None = None,
         single_threaded: bool = False,
     ) -> Hits:
         """The `(scores, indices)` of the best rows for each query, best first, ties by position.
 
-        Both are arrays with a line for each row of `Q`, and `min(k, n)` columns, where `n` rows
-        are allowed. With `min_score` lines differ in length, so both are lists of arrays. Nothing
-        is ever padded. If `Q` is a single vector, both are its one line.
+        Both are arrays with a row for each query, and `min(k, n)` columns, where `n` rows are
+        allowed. With a threshold, each query can have a different number of hits, so both are lists
+        of arrays. If `Q` is a single vector, both are vectors. An index with ids returns those.
 
         Args:
             Q: Dense or sparse queries. They need not be normalised.
-            k: The most hits for a query. It may be left out if there is a `min_score`.
-            min_score: Only rows that score this much or more.
+            k: The most hits for a query. It may be left out if there is a threshold.
+            min_score: The threshold for "cosine" and "dot": only rows that score this much or more.
+            max_distance: The threshold for "squared_euclidean": only rows this near or nearer.
             filter: Only rows that pass: a boolean mask of `next_position` values, or a function
-                of the position, which is called once for each row.
-            within: Only these positions, at a cost that follows their number. See `RowSet`.
+                of the position or id, which is called once for each row.
+            within: Only these positions or ids, at a cost that follows their number. See `RowSet`.
             single_threaded: Use one thread, as suits a service that has a thread a request.
 
         >>> index = cosimd.Index([[0, 1], [3, 4], [4, 3]])
@@ -73,26 +92,31 @@ class Index:
         [array([2]), array([1])]
         """
         queries = _inputs.queries(Q, self._dim)
-        self._check_labels(Q, queries.ndim, "Q")
-        options = self._options(k, min_score, filter, within, single_threaded)
-        hits = self._index.search(self._converted(queries, "Q"), options)
-        ragged, columns = min_score is not None, min(options[0], len(self._index))
-        return _options.shaped(hits, ndim=queries.ndim, ragged=ragged, columns=columns)
+        self._check_columns(Q, queries, "Q")
+        options = self._options(limits(k, min_score, max_distance), filter, within, single_threaded)
+        hits = self._index.search(_storage.queries(queries, "Q", self._kind, self._metric), options)
+        if queries.ndim == 1:
+            return hits[:2]
+        ragged = min_score is not None or max_distance is not None
+        return _options.shaped(
+            hits, ndim=2, ragged=ragged, columns=min(options[0], len(self._index))
+        )
 
     def neighbors(
         self,
         k: int | None = None,
         *,
         min_score: float | None = None,
+        max_distance: float | None = None,
         filter: Filter | None = None,
         within: Within | None = None,
         single_threaded: bool = False,
     ) -> Hits:
-        """The `(scores, indices)` of each row's best other rows, with a line for each position.
+        """The `(scores, indices)` of each row's best other rows, with an entry for each position.
 
-        The options are those of `search`. A row that was removed or is not allowed has an empty
-        line. So the result is two lists of arrays if rows have been removed, or with any of
-        `min_score`, `filter` and `within`; otherwise it is two arrays.
+        The options are those of `search`. A row that was removed or is not allowed has no hits. So
+        the result is two lists of arrays if rows have been removed, or with a threshold, `filter`
+        or `within`; otherwise it is two arrays.
 
         >>> cosimd.Index([[0, 1], [3, 4], [4, 3]]).neighbors(1)[1]
         array([[1],
@@ -100,37 +124,68 @@ class Index:
                [1]])
         """
         index = self.copy()
-        options = index._options(k, min_score, filter, within, single_threaded)
-        restricted = any(option is not None for option in (min_score, filter, within))
+        options = index._options(
+            limits(k, min_score, max_distance), filter, within, single_threaded
+        )
+        restricted = any(option is not None for option in (min_score, max_distance, filter, within))
         ragged = restricted or len(index) < index.next_position
-        return _options.shaped(index._index.search(None, options), ndim=2, ragged=ragged, columns=0)
+        return _options.shaped(index._index.neighbors(options), ndim=2, ragged=ragged, columns=0)
 
     def pairs(
         self,
-        min_score: float,
+        min_score: float | None = None,
         *,
+        max_distance: float | None = None,
         k: int | None = None,
         filter: Filter | None = None,
         within: Within | None = None,
         single_threaded: bool = False,
     ) -> Pairs:
-        """The arrays `(first, second, scores)` of all pairs of rows that reach `min_score`.
+        """The arrays `(first, second, scores)` of all pairs of rows that reach the threshold.
 
-        Each pair comes once, with `first < second`, in order of `first` and then best first. With
-        `k`, a row is the first of only its `k` best pairs. The other options are those of `search`.
+        Each pair comes once, with the earlier row first, in order of `first` and then best first.
+        With `k`, a row is the first of only its `k` best pairs. The other options are those of
+        `search`.
 
         >>> cosimd.Index([[0, 1], [3, 4], [4, 3]]).pairs(0.9)
         (array([1]), array([2]), array([0.96], dtype=float32))
         """
-        return self._index.pairs(self._options(k, min_score, filter, within, single_threaded))
+        bounds = limits(k, min_score, max_distance)
+        return self._index.pairs(self._options(bounds, filter, within, single_threaded))
+
+    def duplicates(
+        self,
+        min_score: float | None = None,
+        *,
+        max_distance: float | None = None,
+        components: bool = False,
+        filter: Filter | None = None,
+        within: Within | None = None,
+        single_threaded: bool = False,
+    ) -> NDArray[np.int64]:
+        """For each position, that of the kept row that stands for it: its own, if it is kept.
+
+        Going through the rows in order, a row is dropped if an earlier kept row reaches the
+        threshold, and the best such row stands for it. With `components`, the first row of each
+        chain of close rows stands for the whole chain. Rows that `filter` or `within` leave out are
+        kept, and a removed row's entry is -1.
+
+        >>> cosimd.Index([[0, 1], [3, 4], [4, 3]]).duplicates(0.9)
+        array([0, 1, 1])
+        """
+        if min_score is None and max_distance is None:
+            raise TypeError("duplicates needs min_score, or for a distance max_distance")
+        bounds = limits(None, min_score, max_distance)
+        options = self._options(bounds, filter, within, single_threaded)
+        return self._index.duplicates(options, bool(components))
 
     def add(self, row: Rows) -> int:
-        """Adds a copy of one row, and returns its position.
+        """Adds a copy of one row, and returns its position. An index with ids takes `upsert`.
 
         >>> cosimd.Index([[0, 1]]).add([3, 4])
         1
         """
-        return self._index.put(None, self._one_row(row))
+        return self._index.extend(self._one_row(row))[0]
 
     def extend(self, X: Rows) -> range:
         """Adds a copy of each row of `X`, and returns their positions. On an error none is added.
@@ -138,39 +193,56 @@ class Index:
         >>> cosimd.Index([[0, 1]]).extend([[3, 4], [4, 3]])
         range(1, 3)
         """
-        rows = _inputs.rows(X, "X", self._dim)
-        self._check_labels(X, 2, "X")
-        return range(*self._index.extend(self._stored(rows, "X")))
+        return range(*self._index.extend(self._stored(X, _inputs.rows(X, "X", self._dim), "X")))
 
-    def replace(self, position: int, row: Rows) -> None:
-        """Gives the row at `position` a copy of `row` as its values.
+    def upsert(self, ids: Id | Iterable[Id], X: Rows) -> None:
+        """Stores a copy of each row of `X` under its id, in place of any row that had that id.
+
+        It also takes one id and one vector. On an error nothing changes.
+
+        >>> index = cosimd.Index([[0, 1], [3, 4]], ids=["tea", "rum"])
+        >>> index.upsert(["tea", "gin"], [[1, 0], [4, 3]])
+        >>> index.search([1, 0], 2)[1]
+        array(['tea', 'gin'], dtype=object)
+        """
+        rows = self._stored(X, _inputs.queries(X, self._dim, "X"), "X")
+        self._index.upsert(_ids_of_rows(ids, X), rows)
+        self._has_ids = True
+
+    def replace(self, position: Id, row: Rows) -> None:
+        """Gives the row with that position, or id, a copy of `row` as its values.
 
         >>> index = cosimd.Index([[0, 1]])
         >>> index.replace(0, [3, 4])
         >>> index.get(0)
         array([3., 4.], dtype=float32)
         """
-        self._index.put(_inputs.count(position, "position"), self._one_row(row))
+        self._index.replace(self._position(position), self._one_row(row))
 
-    def remove(self, positions: int | Iterable[int]) -> None:
-        """Removes one row or several. If any is missing, IndexError is raised and none is removed.
+    def remove(self, positions: Id | Iterable[Id]) -> None:
+        """Removes one row or several, by position, or by id if the index has ids.
+
+        A missing position raises `IndexError` and a missing id `KeyError`, and no row is removed.
 
         >>> index = cosimd.Index([[0, 1], [3, 4], [4, 3]])
         >>> index.remove([0, 2])
         >>> index.positions()
         array([1])
         """
-        self._index.remove(np.unique(_inputs.positions(positions, "positions")))
+        self._index.remove(np.unique(self._positions(positions, "positions", must_exist=True)))
 
-    def get(self, position: int) -> Any:
-        """A copy of the row at `position`: a vector, or a sparse array of one row.
+    def get(self, position: Id | Iterable[Id]) -> Any:
+        """A copy of the row with that position or id, or of several rows.
 
-        A float64 row with values beyond 1e12, or none beyond 1e-12, is held scaled by a power of 2.
+        One dense row is a vector, and one sparse row a sparse array. A float64 row outside the range
+        of float32 is held divided by a power of 2, which keeps its cosines.
 
         >>> cosimd.Index([[3, 4]]).get(0)
         array([3., 4.], dtype=float32)
         """
-        rows = self._rows(np.array([_inputs.count(position, "position")]))
+        if np.iterable(position) and not isinstance(position, str):
+            return self._rows(self._positions(position, "position", must_exist=True))
+        rows = self._rows(np.array([self._position(position)]))
         return rows if self._kind == "sparse" else rows[0]
 
     def positions(self) -> NDArray[np.int64]:
@@ -180,6 +252,15 @@ class Index:
         array([0, 1])
         """
         return self._index.positions()
+
+    def ids(self) -> Array:
+        """The id of the row at each of `positions()`. Without ids, these are the positions.
+
+        >>> cosimd.Index([[0, 1], [3, 4]], ids=[70, 12]).ids()
+        array([70, 12])
+        """
+        index = self._index.copy()
+        return index.names(index.positions())
 
     def copy(self) -> Self:
         """A snapshot. It costs almost nothing, since the two share the rows that neither changes.
@@ -194,10 +275,31 @@ class Index:
         vars(other).update(vars(self), _index=self._index.copy())
         return other
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the index to a file. If that fails, any file that was there stays as it was."""
+        self._index.save(path, json.dumps({"columns": self._columns}) if self._columns else None)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, mmap: bool = False) -> Self:
+        """Reads an index that `save`, or the Rust library, wrote. A damaged file is an error.
+
+        With `mmap`, the rows stay in the file and their checksum is not checked. The index can still
+        be changed, and saved over that file, but nothing else may write to or shorten the file.
+        """
+        index, (core, metadata) = object.__new__(cls), _core.Index.load(path, bool(mmap))
+        is_ours = metadata.startswith('{"columns": [')
+        index._wrap(core, json.loads(metadata)["columns"] if is_ours else None)
+        return index
+
     @property
     def dim(self) -> int:
         """The number of values in a row."""
         return self._dim
+
+    @property
+    def metric(self) -> str:
+        """The name of the pair function whose values a search returns."""
+        return self._metric
 
     @property
     def next_position(self) -> int:
@@ -207,14 +309,18 @@ class Index:
     def __len__(self) -> int:
         return len(self._index)
 
-    def __contains__(self, position: int) -> bool:
-        return position >= 0 and self._index.contains(_inputs.count(position, "position"))
+    def __contains__(self, row: Id) -> bool:
+        if self._has_ids:
+            return len(self._positions([row], "id", must_exist=False)) == 1
+        number: Any = row
+        return number >= 0 and self._index.contains(_inputs.count(number, "position"))
 
     def __sizeof__(self) -> int:
         return self._index.memory()
 
     def __repr__(self) -> str:
-        return f"<cosimd.Index of {len(self)} {self._kind} rows of dimension {self.dim}>"
+        metric = "" if self._metric == "cosine" else f", by {self._metric}"
+        return f"<cosimd.Index of {len(self)} {self._kind} rows of dimension {self.dim}{metric}>"
 
     def __copy__(self) -> Self:
         return self.copy()
@@ -222,81 +328,76 @@ class Index:
     def __getstate__(self) -> dict[str, Any]:
         index = self.copy()
         positions = index.positions()
-        rows, size = index._rows(positions), index.next_position
         return _pickles.versioned(
-            kind=self._kind, rows=rows, positions=positions, size=size, columns=self._columns
+            kind=self._kind,
+            rows=index._rows(positions),
+            positions=positions,
+            size=index.next_position,
+            metric=self._metric,
+            ids=index.ids() if self._has_ids else None,
+            columns=self._columns,
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _pickles.check_version(state)
-        rows, positions, size = state["rows"], state["positions"], state["size"]
-        self._start(state["kind"], rows.shape[1])
-        self._columns = state.get("columns")
-        if len(positions) == size:
-            self.extend(rows)
-            return
-        # Positions are given out in order, so each gap holds another row for a moment.
-        rows = rows if len(positions) else np.zeros((1, self.dim), rows.dtype)
-        step = max(len(positions) // 8, 4096)
-        for start in range(0, size, step):
-            run = np.arange(start, min(start + step, size))
-            places = np.searchsorted(positions, run)
-            self.extend(rows[places.clip(max=rows.shape[0] - 1)])
-            self.remove(run[places == np.searchsorted(positions, run, side="right")])
+        metric, ids = state.get("metric", "cosine"), state.get("ids")
+        rows = _storage.stored(_inputs.rows(state["rows"], "rows"), "rows", state["kind"], metric)
+        layout = state["positions"].astype(np.uintp), state["size"]
+        id_list = None if ids is None else ids.tolist()
+        self._wrap(_core.Index.copied(rows, metric, id_list, layout), state.get("columns"))
 
     def _rows(self, positions: Array) -> Any:
         rows = self._index.rows(positions.astype(np.uintp))
         return _csr.matrix(rows, self.dim) if self._kind == "sparse" else rows.reshape(-1, self.dim)
 
+    def _position(self, row: Any) -> int:
+        if self._has_ids:
+            return int(self._positions([row], "id", must_exist=True)[0])
+        return _inputs.count(row, "position")
+
+    def _positions(self, rows: Any, name: str, *, must_exist: bool) -> NDArray[np.uintp]:
+        """The positions of `rows`. Ids that the index lacks are left out, or are an error."""
+        if self._has_ids:
+            return self._index.positions_of(_inputs.ids(rows), must_exist)
+        return _inputs.positions(rows, name)
+
     def _options(
-        self,
-        k: int | None,
-        min_score: float | None,
-        filter: Filter | None,
-        within: Within | None,
-        single_threaded: bool,
+        self, limits: Limits, filter: Filter | None, within: Within | None, single_threaded: bool
     ) -> "_core._Options":
-        k, min_score = _options.limit(k, min_score), _options.threshold(min_score)
-        rows = None if within is None else _options.row_set(within)
+        rows, mask = None if within is None else _row_set.prepared(within, self), None
+        if callable(filter):
+            index = self._index.copy()
+            candidates = index.positions(rows)
+            passed = _options.passing(filter, candidates, index.names(candidates).tolist())
+            rows = _core.RowSet(passed)
+        elif filter is not None:
+            mask = _options.mask(filter, self.next_position, self._row_labels).view(np.uint8)
+            if rows is None and np.count_nonzero(mask) * _SELECTIVE < len(mask):
+                rows, mask = _core.RowSet(np.flatnonzero(mask.view(bool)).view(np.uintp)), None
+        return *limits, mask, rows, bool(single_threaded)
 
-        def candidates() -> Iterable[int]:
-            if rows is None:
-                return map(int, self.positions())
-            return (row for row in rows.positions().tolist() if row in self)
-
-        if filter is None:
-            return k, min_score, None, rows, bool(single_threaded)
-        mask = _options.mask(filter, self.next_position, candidates, self._row_labels)
-        if rows is None and np.count_nonzero(mask) * _SELECTIVE < len(mask):
-            few = _core.RowSet(np.flatnonzero(mask.view(bool)).view(np.uintp))
-            return k, min_score, None, few, bool(single_threaded)
-        return k, min_score, mask, rows, bool(single_threaded)
-
-    def _check_labels(self, value: Rows, ndim: int, name: str) -> None:
-        if self._columns is not None:
-            _labels.check(_labels.of_columns(value, ndim), self._columns, name, "the index")
-
-    def _one_row(self, row: Rows) -> Array | _csr.Parts:
+    def _one_row(self, row: Rows) -> Input:
         values = _inputs.numbers(row, "row")
         if values.shape[:-1] not in ((), (1,)) or not values.shape:
             raise ValueError(f"row has shape {values.shape}, but must be one row; extend adds many")
-        self._check_labels(row, values.ndim, "row")
-        return self._stored(values, "row")
+        return self._stored(row, values, "row")
 
-    def _stored(self, rows: Any, name: str) -> Array | _csr.Parts:
-        if self._kind != "float16":
-            return self._converted(rows, name)
-        if rows.dtype != np.float16 and rows.shape[0]:
-            raise TypeError(f"{name} is {rows.dtype}, and would lose digits in a float16 index")
-        self._check_dim(rows, name)
-        return np.asarray(rows, np.float16)
+    def _stored(self, original: Rows, rows: Any, name: str) -> Input:
+        self._check_columns(original, rows, name)
+        return _storage.stored(rows, name, self._kind, self._metric)
 
-    def _converted(self, rows: Any, name: str) -> Array | _csr.Parts:
-        self._check_dim(rows, name)
-        if self._kind == "sparse":
-            return _csr.parts(rows, name)
-        return _inputs.float32(_inputs.numbers(rows.toarray(), name) if is_sparse(rows) else rows)
-
-    def _check_dim(self, rows: Any, name: str) -> None:
+    def _check_columns(self, original: Rows, rows: Any, name: str) -> None:
+        """`rows` were made from `original`, which may have labels."""
         if rows.shape[-1] != self._dim:
-            raise ValueError(f"{name} has dimension {rows.shape[-1]}, but the index has {self.dim}")
+            raise ValueError(
+                f"{name} has dimension {rows.shape[-1]}, but the index has {self._dim}"
+            )
+        if self._columns is not None:
+            _labels.check(_labels.of_columns(original, rows.ndim), self._columns, name, "the index")
+
+
+def _ids_of_rows(ids: Id | Iterable[Id], X: Rows) -> list[Id]:
+    if isinstance(ids, set | frozenset):
+        raise TypeError("ids is a set, which has no order to match the rows by; pass a list")
+    _labels.check(_labels.of_rows(ids), _labels.of_rows(X), "ids", "X")
+    return _inputs.ids(ids)

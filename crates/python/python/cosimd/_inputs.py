@@ -13,6 +13,8 @@ from ._containers import to_array
 Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = Any
 """A NumPy array, whatever converts to one, a column of vectors, or a SciPy sparse matrix or array."""
+Id: TypeAlias = int | str
+"""A row's id, or in an index without ids, its position."""
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _READABLE = frozenset([FLOAT32, FLOAT64, *map(np.dtype, ["float16", "int8", "uint8"])])
@@ -97,17 +99,43 @@ def _not_a_number(array: Array, kind: type, name: str) -> TypeError:
     return TypeError(message)
 
 
+def dense(array: Any, name: str) -> Array:
+    if is_sparse(array):
+        raise TypeError(f"{name} is sparse; cosine_similarity compares sparse rows")
+    result: Array = array
+    return result
+
+
+def bits(value: Any, name: str) -> Array:
+    """Packed bits. No other type is converted, since a number could be a bit or a byte."""
+    array = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else to_array(value, name)
+    if array.dtype != np.uint8 and array.size:
+        raise TypeError(
+            f"{name} must be bits packed into uint8, as by numpy.packbits, but is {array.dtype}"
+        )
+    return array.astype(np.uint8, copy=False)
+
+
+def bit_vectors(a: Any, b: Any) -> tuple[Array, Array]:
+    """The arguments of `hamming` and `jaccard`: a vector, and a vector or rows."""
+    query, others = bits(a, "a"), bits(b, "b")
+    if query.ndim != 1 or others.ndim not in (1, 2):
+        raise ValueError(
+            f"a must be a vector and b a vector or rows, but the shapes are {query.shape} and "
+            f"{others.shape}"
+        )
+    return query, others
+
+
 def vectors(*values: Rows) -> list[Array]:
     """The one or two arguments of a pair function."""
-    arrays = [_vector(value, name) for value, name in zip(values, "ab", strict=False)]
+    arrays = [vector(value, name) for value, name in zip(values, "ab", strict=False)]
     _labels.check_columns(values[0], values[-1], 1, "a", "b")
     return arrays
 
 
-def _vector(value: Rows, name: str) -> Array:
-    array: Array = numbers(value, name, FLOAT64)
-    if is_sparse(array):
-        raise TypeError(f"{name} is sparse; cosine_similarity compares sparse rows")
+def vector(value: Rows, name: str) -> Array:
+    array = dense(numbers(value, name, FLOAT64), name)
     if array.ndim != 1:
         advice = "; cosine_similarity compares sets of rows" if array.ndim == 2 else ""
         raise ValueError(f"{name} must be a vector, but has shape {array.shape}{advice}")
@@ -129,13 +157,13 @@ def rows(value: Rows, name: str, dim: int | None = None) -> Any:
     return array
 
 
-def queries(value: Rows, dim: int) -> Any:
+def queries(value: Rows, dim: int, name: str = "Q") -> Any:
     """One query or several, of dimension `dim`."""
-    array = numbers(value, "Q")
+    array = numbers(value, name)
     if array.shape in _NO_ROWS:
         return np.empty((0, dim), FLOAT32)
     if array.ndim not in (1, 2):
-        raise ValueError(f"Q must be a vector or rows, but has shape {array.shape}")
+        raise ValueError(f"{name} must be a vector or rows, but has shape {array.shape}")
     return array
 
 
@@ -153,20 +181,24 @@ def two_sets(X: Rows, Y: Rows) -> tuple[Any, Any]:
     return x, y
 
 
-def awkward(array: Array) -> tuple[Array, bool] | None:
+def needs_conversion(array: Array) -> tuple[Array, bool] | None:
     """Floats that the compiled module turns into float32 rows, and whether they are transposed."""
     if array.flags.fnc and array.dtype in (FLOAT32, FLOAT64):
         return array.T, True
     return (array, False) if array.dtype == FLOAT64 else None
 
 
-def float32(array: Array) -> NDArray[np.float32]:
-    """Rows with the same directions as those of `array`, in float32."""
-    source = awkward(array)
+def float32(array: Array, at_scale: str | None = None) -> NDArray[np.float32]:
+    """Rows with the same directions as those of `array`, in float32.
+
+    If their lengths matter too, `at_scale` names them for the error that a rescaled row is.
+    """
+    source = needs_conversion(array)
     if source is None:
         return array.astype(FLOAT32, copy=False)
     out = np.empty(array.shape, np.float32)
-    _core.narrow_dense(source, out)
+    if (row := _core.narrow_dense(source, out)) is not None and at_scale:
+        raise ValueError(f"row {row} of {at_scale} is outside the range of float32; scale the data")
     return out
 
 
@@ -181,17 +213,19 @@ def count(value: int, name: str) -> int:
     return min(number, sys.maxsize)
 
 
-def collection(value: Any, name: str) -> Array:
-    """One item, or any collection of them, such as a set or a generator."""
-    if isinstance(value, range):
-        return np.arange(value.start, value.stop, value.step)
-    whole = hasattr(value, "__array__") or isinstance(value, str) or not np.iterable(value)
-    return to_array(value if whole else list(value), name)
+def ids(value: Any) -> list[Any]:
+    """One id, or any collection of them. The compiled module checks their types."""
+    if hasattr(value, "__array__"):
+        return list(np.atleast_1d(to_array(value, "ids")).tolist())
+    return [value] if isinstance(value, str | bytes) or not np.iterable(value) else list(value)
 
 
 def positions(value: Any, name: str) -> NDArray[np.uintp]:
     """One position, or any collection of them."""
-    array = np.atleast_1d(collection(value, name))
+    if isinstance(value, range):
+        value = np.arange(value.start, value.stop, value.step)
+    listed = hasattr(value, "__array__") or not np.iterable(value)
+    array = np.atleast_1d(to_array(value if listed else list(value), name))
     if array.size and array.dtype.kind not in "iu":
         advice = "; numpy.flatnonzero gives those of a mask" if array.dtype == bool else ""
         raise TypeError(f"{name} must hold integer positions, not {array.dtype}{advice}")

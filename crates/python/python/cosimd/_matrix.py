@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _csr, _inputs
-from ._inputs import FLOAT32, FLOAT64, Rows, awkward, float32, is_sparse
-from ._options import threshold
+from ._inputs import FLOAT32, FLOAT64, Rows, float32, is_sparse, needs_conversion
+from ._options import limits
 
 # Against this many rows or fewer, a float32 copy of the others would be most of the work.
 _FEW_ROWS = 16
-# For sparse output: the dense entries to hold at once, and how many take as long as a search's hit.
-_BAND_ENTRIES = 2**24
-_ENTRIES_FOR_A_HIT = 64
+# Sparse output is found by a search if it has more entries than this, of which few are not zero.
+_MANY_ENTRIES = 2**24
+_FEW_NONZERO = 1 / 64
 
 
 @overload
@@ -44,9 +44,9 @@ def cosine_similarity(X: Rows, Y: Rows | None = None, dense_output: bool = True)
     out = np.empty((len(x), len(y)), FLOAT32)
     if x.dtype == y.dtype != FLOAT64 and not (x.flags.fnc or y.flags.fnc):
         _core.dense_cosines(x, None if alone else y, out)
-    elif len(y) <= _FEW_ROWS < len(x) and (many := awkward(x)):
+    elif 0 < len(y) <= _FEW_ROWS < len(x) and (many := needs_conversion(x)):
         _core.narrowed_cosines(many, float32(y), out)
-    elif len(x) <= _FEW_ROWS < len(y) and awkward(y):
+    elif 0 < len(x) <= _FEW_ROWS < len(y) and needs_conversion(y):
         out[:] = cosine_similarity(y, x).T
     else:
         _core.dense_cosines(float32(x), None if alone else float32(y), out)
@@ -54,36 +54,32 @@ def cosine_similarity(X: Rows, Y: Rows | None = None, dense_output: bool = True)
 
 
 def _nonzero_cosines(x: _csr.Sparse, y: _csr.Sparse) -> _csr.Sparse:
-    """Compresses bands of the dense matrix, unless a sample shows that it is nearly all zeros."""
-    import scipy.sparse
-
+    """Compresses the dense matrix band by band, unless a sample shows it to be nearly all zeros."""
     x, rows = x.tocsr(), _csr.parts(y, "Y")
     for name, matrix in ("X", x), ("Y", y.tocsr()):
         for entry in np.flatnonzero(~np.isfinite(matrix.data))[:1]:
             row = matrix.indptr.searchsorted(entry, side="right") - 1
             raise ValueError(f"row {row} of {name} holds NaN or infinity")
 
-    def band(queries: _csr.Sparse) -> _csr.Sparse:
-        out = np.empty((queries.shape[0], y.shape[0]), np.float32)
-        _core.sparse_cosines(_csr.parts(queries, "X"), rows, out)
-        return _csr.matrix(_core.compress(out), y.shape[0], like=x)
+    def compressed(queries: _csr.Sparse) -> _csr.Sparse:
+        return _csr.matrix(
+            _core.nonzero_cosines(_csr.parts(queries, "X"), rows), y.shape[0], like=x
+        )
 
-    height = max(64, _BAND_ENTRIES // (y.shape[0] + 1))
-    if x.shape[0] <= height:
-        return band(x)
-    sample = band(x[:: x.shape[0] // 32])
-    if sample.nnz * _ENTRIES_FOR_A_HIT < sample.shape[0] * sample.shape[1]:
-        return _searched_cosines(x, rows)
-    bands = [band(x[start : start + height]) for start in range(0, x.shape[0], height)]
-    return scipy.sparse.vstack(bands, format="csr")
+    if not y.shape[0]:
+        return type(x)((x.shape[0], 0), dtype=FLOAT32)
+    if x.shape[0] > 64 and x.shape[0] * y.shape[0] > _MANY_ENTRIES:
+        sample = compressed(x[:: x.shape[0] // 32])
+        if sample.nnz < _FEW_NONZERO * sample.shape[0] * sample.shape[1]:
+            return _searched_cosines(x, rows)
+    return compressed(x)
 
 
 def _searched_cosines(x: _csr.Sparse, rows: _csr.Parts) -> _csr.Sparse:
     """A search finds the positive cosines, and one for the opposite rows the negative ones."""
     offsets, columns, values, dim = _csr.parts(x, "X")
-    index = _core.Index("sparse", dim)
-    index.extend(rows)
-    above_zero = (len(index), threshold(1e-300), None, None, False)
+    index = _core.Index.copied(rows, "cosine", None)
+    above_zero = *limits(None, 1e-300, None), None, None, False
 
     def positive(values: NDArray[np.float32]) -> _csr.Sparse:
         scores, indices, ends = index.search((offsets, columns, values, dim), above_zero)

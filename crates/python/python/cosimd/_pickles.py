@@ -1,4 +1,4 @@
-"""The version of what is pickled."""
+"""The version of what is pickled. Version 2 added an index's ids and metric, and column labels."""
 
 from typing import Any
 
@@ -11,6 +11,4 @@ def versioned(**state: Any) -> dict[str, Any]:
 
 def check_version(state: dict[str, Any]) -> None:
     if (version := state["version"]) > _VERSION:
-        raise ValueError(
-            f"the pickle has version {version}; upgrade cosimd, which reads {_VERSION}"
-        )
+        raise ValueError(f"the pickle has version {version}, which needs a newer release of cosimd")

@@ -22,14 +22,13 @@ def _counts(counts: Rows, dim: int | None = None) -> _csr.Parts:
 
 
 def _training_counts(counts: Rows) -> _csr.Parts:
-    parts = _counts(counts)
-    shape = len(parts[0]) - 1, parts[3]
-    if 0 in shape:
-        missing = "feature" if shape[0] else "sample"
+    rows = _inputs.rows(counts, "counts")
+    if 0 in rows.shape:
+        missing = "feature" if rows.shape[0] else "sample"
         raise ValueError(
-            f"counts has 0 {missing}(s) (shape={shape}) while a minimum of 1 is required to fit"
+            f"counts has 0 {missing}(s) (shape={rows.shape}) while a minimum of 1 is required to fit"
         )
-    return parts
+    return _counts(rows)
 
 
 class TfIdf:

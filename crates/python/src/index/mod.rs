@@ -1,75 +1,129 @@
 //! An index of dense or sparse rows that Python threads can share.
 
-mod change;
+mod ids;
 mod query;
 mod shared;
 
-use std::sync::Arc;
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Mutex;
 
-use cosimd::{Error, sparse};
+use cosimd::{AnyIndex, AnyRows, Error, Grouping, Id, Metric, RowKind, memory};
 use half::f16;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
-use pyo3::prelude::*;
-use pyo3::{IntoPyObjectExt, exceptions::PyValueError};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::types::PyList;
+use pyo3::{IntoPyObjectExt, prelude::*};
 
-use self::query::{Options, PairArrays};
-use self::shared::Shared;
-use crate::array::Array;
-use crate::csr::{self, Csr};
-use crate::error::{collect, exception, reserve};
-use crate::hits::HitArrays;
+use self::shared::{IN_PLACE, Shared, Snapshot};
+use crate::array::unsupported;
+use crate::call::{SMALL, run};
+use crate::csr;
+use crate::error::exception;
+use crate::hits::Hits;
+use crate::input::{Input, InputView};
+use crate::row_set::RowSet;
+use crate::search::Options;
 
-#[derive(Clone)]
-enum Kind {
-    F32(cosimd::Index<'static, f32>),
-    F16(cosimd::Index<'static, f16>),
-    Sparse(sparse::Index<'static>),
-}
-
-/// Evaluates `$body` on whichever index `$kind` holds. Their methods have the same names.
-macro_rules! any_kind {
-    ($kind:expr, $index:ident => $body:expr) => {
-        match $kind {
-            Kind::F32($index) => $body,
-            Kind::F16($index) => $body,
-            Kind::Sparse($index) => $body,
-        }
-    };
-}
-use any_kind;
-
-/// Rows or queries.
-enum Input<'py> {
-    Dense(Array<'py>),
-    Sparse(Csr<'py>),
-}
-
-impl<'py> FromPyObject<'_, 'py> for Input<'py> {
-    type Error = PyErr;
-
-    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        if object.is_instance_of::<pyo3::types::PyTuple>() {
-            object.extract().map(Self::Sparse)
-        } else {
-            object.extract().map(Self::Dense)
-        }
-    }
-}
+/// Now and then a removal encodes the rows around it again, so it has the size of a long row.
+const REMOVAL_SIZE: usize = 1000;
 
 #[pyclass(frozen, module = "cosimd._core")]
 pub struct Index(Shared);
 
 #[pymethods]
 impl Index {
-    #[new]
-    fn empty(kind: &str, dim: usize) -> PyResult<Self> {
-        let kind = match kind {
-            "float32" => cosimd::Index::empty(dim).map(Kind::F32),
-            "float16" => cosimd::Index::empty(dim).map(Kind::F16),
-            "sparse" => sparse::Index::empty(dim).map(Kind::Sparse),
-            _ => return Err(PyValueError::new_err(format!("there is no {kind} index"))),
+    /// An index of a copy of `rows`. A `layout` gives their positions and the next position.
+    #[staticmethod]
+    #[pyo3(signature = (rows, metric, ids, layout=None))]
+    fn copied(
+        py: Python,
+        rows: Input,
+        metric: &str,
+        ids: Option<&Bound<PyList>>,
+        layout: Option<(PyReadonlyArray1<usize>, usize)>,
+    ) -> PyResult<Self> {
+        let (metric, ids) = (parse(metric)?, ids.map(ids::from_python).transpose()?);
+        let layout =
+            layout.as_ref().map(|(positions, end)| positions.as_slice().map(|p| (p, *end)));
+        let (rows, layout) = (rows.view()?, layout.transpose()?);
+        let index = run(py, rows.size(), |context| {
+            let index = rows.with_rows(context, |rows| match layout {
+                Some((positions, end)) => {
+                    AnyIndex::from_parts(rows, positions, end, metric, context)
+                }
+                None => {
+                    let mut index = AnyIndex::empty(rows.kind(), rows.dim(), metric)?;
+                    index.extend_with(rows, context).map(|_| index)
+                }
+            });
+            with_any_ids(index?, ids)
+        })?;
+        Ok(Self(Shared::new(Snapshot::new(index, None))))
+    }
+
+    /// An index that reads `owner` in place.
+    #[staticmethod]
+    fn borrowed(owner: Bound<PyAny>, metric: &str, ids: Option<&Bound<PyList>>) -> PyResult<Self> {
+        let (metric, ids) = (parse(metric)?, ids.map(ids::from_python).transpose()?);
+        let input: Input = owner.extract()?;
+        if matches!(&input, Input::Dense(array) if !array.0.is(&owner)) {
+            return Err(PyValueError::new_err("copy=False needs each row of X to be contiguous"));
+        }
+        let view = input.view()?;
+        let index = run(owner.py(), view.size(), |context| {
+            let rows = match view {
+                InputView::Dense(rows) => rows,
+                InputView::Sparse(parts) => parts.rows()?.into(),
+            };
+            // SAFETY: the rows lie in the arrays of `owner`, which the caller has promised not to
+            // change. The index goes into a `Snapshot`, which keeps `owner` alive for all its clones.
+            let rows = unsafe { std::mem::transmute::<AnyRows<'_>, AnyRows<'static>>(rows) };
+            with_any_ids(AnyIndex::new(rows, metric, context)?, ids)
+        })?;
+        Ok(Self(Shared::new(Snapshot::new(index, Some(owner.unbind())))))
+    }
+
+    /// The index in a file, and its metadata.
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf, mmap: bool) -> PyResult<(Self, String)> {
+        let index = run(py, SMALL, |context| {
+            if !mmap {
+                return AnyIndex::load_with(&path, context);
+            }
+            // SAFETY: the caller has promised that nothing writes to the file. A save replaces it.
+            let map = File::open(&path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
+            let named = |e: io::Error| io::Error::new(e.kind(), format!("{}: {e}", path.display()));
+            AnyIndex::from_mapped(map.map_err(named)?, context)
+        })?;
+        let metadata = index.metadata().to_owned();
+        Ok((Self(Shared::new(Snapshot::new(index, None))), metadata))
+    }
+
+    fn save(&self, py: Python, path: PathBuf, metadata: Option<&str>) -> PyResult<()> {
+        let mut index = Snapshot::clone(&self.0.snapshot(py));
+        if let Some(metadata) = metadata {
+            index.set_metadata(metadata);
+        }
+        run(py, SMALL, |context| index.save_with(path, context))
+    }
+
+    /// The kind of the rows, their dimension, the metric, and whether there are ids.
+    fn description(&self, py: Python) -> PyResult<(&str, usize, String, bool)> {
+        let index = self.0.snapshot(py);
+        let kind = match index.kind() {
+            RowKind::F32 => "float32",
+            RowKind::F16 => "float16",
+            RowKind::I8 => "int8",
+            RowKind::U8 => "uint8",
+            RowKind::Sparse => "sparse",
+            kind => {
+                return Err(PyValueError::new_err(format!("NumPy has no type for {kind} rows")));
+            }
         };
-        Ok(Self(Shared::new(Arc::new(kind.map_err(exception)?))))
+        Ok((kind, index.dim(), index.metric().to_string(), index.has_ids()))
     }
 
     fn copy(&self, py: Python) -> Self {
@@ -77,118 +131,162 @@ impl Index {
     }
 
     fn __len__(&self, py: Python) -> usize {
-        any_kind!(&*self.0.snapshot(py), index => index.len())
+        self.0.snapshot(py).len()
     }
 
     fn next_position(&self, py: Python) -> usize {
-        any_kind!(&*self.0.snapshot(py), index => index.next_position())
+        self.0.snapshot(py).next_position()
     }
 
     fn memory(&self, py: Python) -> usize {
-        any_kind!(&*self.0.snapshot(py), index => index.memory())
+        self.0.snapshot(py).memory()
     }
 
     fn contains(&self, py: Python, position: usize) -> bool {
-        any_kind!(&*self.0.snapshot(py), index => index.get(position).is_some())
+        self.0.snapshot(py).get(position).is_some()
     }
 
-    fn positions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<i64>>> {
-        let positions = any_kind!(&*self.0.snapshot(py), index => py.detach(|| {
-            let live = (0..index.next_position()).filter(|&row| index.get(row).is_some());
-            collect(index.len(), live.map(|row| row as i64))
-        }));
-        Ok(positions.map_err(exception)?.into_pyarray(py))
+    /// The positions that hold a row: all of them, or those `within` a set.
+    #[pyo3(signature = (within=None))]
+    fn positions(&self, py: Python, within: Option<PyRef<RowSet>>) -> PyResult<Py<PyArray1<i64>>> {
+        let (index, within) = (self.0.snapshot(py), within.map(|rows| rows.0.clone()));
+        let most = within.as_ref().map_or(index.len(), cosimd::RowSet::len);
+        let positions = run(py, most, |_| {
+            let mut positions = memory::with_capacity(most)?;
+            match within {
+                None => positions.extend(index.iter().map(|(position, _)| position as i64)),
+                Some(rows) => positions.extend(
+                    rows.as_slice().iter().filter_map(|&row| index.get(row).map(|_| row as i64)),
+                ),
+            }
+            Ok(positions)
+        })?;
+        Ok(positions.into_pyarray(py).unbind())
+    }
+
+    fn positions_of(&self, ids: &Bound<PyList>, must_exist: bool) -> PyResult<Py<PyArray1<usize>>> {
+        let (py, ids) = (ids.py(), ids::from_python(ids)?);
+        let (index, size) = (self.0.snapshot(py), ids.len() * csr::ENTRY_SIZE);
+        Ok(run(py, size, |_| ids::positions(&index, ids, must_exist))?.into_pyarray(py).unbind())
+    }
+
+    fn names(&self, py: Python, positions: PyReadonlyArray1<i64>) -> PyResult<Py<PyAny>> {
+        ids::names(py, &self.0.snapshot(py), positions.to_vec()?)
     }
 
     /// The rows at `positions`: their values end to end, or the arrays of a sparse matrix.
     fn rows(&self, py: Python, positions: PyReadonlyArray1<usize>) -> PyResult<Py<PyAny>> {
-        let positions = positions.as_slice()?;
-        match &*self.0.snapshot(py) {
-            Kind::F32(index) => dense_rows(py, index, positions),
-            Kind::F16(index) => dense_rows(py, index, positions),
-            Kind::Sparse(index) => {
-                let rows = py.detach(|| sparse_rows(index, positions)).map_err(exception)?;
+        fn dense<T>(py: Python, index: &AnyIndex, positions: &[usize]) -> PyResult<Py<PyAny>>
+        where
+            T: cosimd::Element + numpy::Element,
+        {
+            let rows = run(py, positions.len() * index.dim(), |_| index.dense_rows::<T>(positions));
+            rows?.into_vec().into_pyarray(py).into_py_any(py)
+        }
+
+        let (index, positions) = (self.0.snapshot(py), positions.as_slice()?);
+        match index.kind() {
+            RowKind::F32 => dense::<f32>(py, &index, positions),
+            RowKind::F16 => dense::<f16>(py, &index, positions),
+            RowKind::I8 => dense::<i8>(py, &index, positions),
+            RowKind::U8 => dense::<u8>(py, &index, positions),
+            RowKind::Sparse => {
+                let size = positions.len().saturating_mul(index.dim());
+                let rows = run(py, size, |_| index.sparse_rows(positions))?;
                 csr::to_python(py, rows.into_parts()).into_py_any(py)
             }
+            _ => Err(unsupported()),
         }
     }
 
     /// Returns the first new position, and the one after the last.
     fn extend(&self, py: Python, rows: Input) -> PyResult<(usize, usize)> {
-        change::extend(py, &self.0, &rows).map(|added| (added.start, added.end))
+        let added =
+            self.store(py, &rows, |index, rows, context| index.extend_with(rows, context))?;
+        Ok((added.start, added.end))
     }
 
-    /// Returns the row's position.
-    fn put(&self, py: Python, position: Option<usize>, row: Input) -> PyResult<usize> {
-        change::put(py, &self.0, position, &row)
+    fn upsert(&self, py: Python, ids: &Bound<PyList>, rows: Input) -> PyResult<()> {
+        let ids = ids::from_python(ids)?;
+        self.store(py, &rows, |index, rows, context| {
+            index.upsert_with(ids, rows, context).map(drop)
+        })
+    }
+
+    fn replace(&self, py: Python, position: usize, row: Input) -> PyResult<()> {
+        self.store(py, &row, |index, rows, _| index.replace(position, rows.row(0)))
     }
 
     /// `positions` holds each position once.
     fn remove(&self, py: Python, positions: PyReadonlyArray1<usize>) -> PyResult<()> {
-        change::remove(py, &self.0, positions.as_slice()?)
+        let mut positions = positions.to_vec()?;
+        let size = positions.len().saturating_mul(REMOVAL_SIZE);
+        self.0.change(py, size, |index, context| {
+            if let Some(&row) = positions.iter().find(|&&row| index.get(row).is_none()) {
+                return Err(Error::NoSuchRow { row });
+            }
+            // One thread does the work, in chunks so that Ctrl-C is seen between them.
+            let (index, context) = (Mutex::new(index), context.single_threaded());
+            context.for_each_chunk(&mut positions, 1, size, |_, chunk| {
+                chunk.iter().try_for_each(|&row| shared::lock(&index).remove(row))
+            })
+        })
     }
 
-    /// Without queries, finds each row's neighbours.
-    fn search<'py>(
+    fn search(&self, py: Python, queries: Input, options: Options) -> PyResult<Py<PyAny>> {
+        let index = self.0.snapshot(py);
+        named_hits(py, &index, query::search(py, &index, queries.view()?, &options)?)
+    }
+
+    fn neighbors(&self, py: Python, options: Options) -> PyResult<Py<PyAny>> {
+        let index = self.0.snapshot(py);
+        named_hits(py, &index, query::neighbors(py, &index, &options)?)
+    }
+
+    fn pairs(&self, py: Python, options: Options) -> PyResult<Py<PyAny>> {
+        let index = self.0.snapshot(py);
+        let (firsts, seconds, scores) = query::pairs(py, &index, &options)?;
+        let (firsts, seconds) = (ids::names(py, &index, firsts)?, ids::names(py, &index, seconds)?);
+        (firsts, seconds, scores.into_pyarray(py)).into_py_any(py)
+    }
+
+    fn duplicates(&self, py: Python, options: Options, components: bool) -> PyResult<Py<PyAny>> {
+        let grouping = if components { Grouping::Components } else { Grouping::Greedy };
+        query::duplicates(py, &self.0.snapshot(py), &options, grouping)?
+            .into_pyarray(py)
+            .into_py_any(py)
+    }
+}
+
+impl Index {
+    /// Makes a change that stores `rows`.
+    fn store<R: Send>(
         &self,
-        py: Python<'py>,
-        queries: Option<Input>,
-        options: Options,
-    ) -> PyResult<HitArrays<'py>> {
-        let hits = query::search(py, &self.0.snapshot(py), queries.as_ref(), options.borrow()?)?;
-        Ok(hits.into_python(py))
-    }
-
-    fn pairs<'py>(&self, py: Python<'py>, options: Options) -> PyResult<PairArrays<'py>> {
-        query::pairs(py, &self.0.snapshot(py), options.borrow()?)
+        py: Python,
+        rows: &Input,
+        change: impl FnOnce(&mut AnyIndex, AnyRows, cosimd::Context) -> Result<R, Error> + Send,
+    ) -> PyResult<R> {
+        let rows = rows.view()?;
+        // Now and then even one sparse row merges many others, which is too long to hold the GIL for.
+        let size = if matches!(rows, InputView::Sparse(_)) { IN_PLACE } else { rows.size() };
+        self.0.change(py, size, |index, context| {
+            rows.with_rows(context, |rows| change(index, rows, context))
+        })
     }
 }
 
-fn dense_rows<T: cosimd::Float + numpy::Element>(
-    py: Python,
-    index: &cosimd::Index<T>,
-    positions: &[usize],
-) -> PyResult<Py<PyAny>> {
-    let values = py.detach(|| {
-        let mut values = Vec::new();
-        reserve(&mut values, positions.len().saturating_mul(index.dim()))?;
-        for &row in positions {
-            values.extend_from_slice(index.get(row).ok_or(Error::NoSuchRow { row })?);
-        }
-        Ok(values)
-    });
-    values.map_err(exception)?.into_pyarray(py).into_py_any(py)
+fn parse(metric: &str) -> PyResult<Metric> {
+    metric.parse().map_err(exception)
 }
 
-fn sparse_rows(index: &sparse::Index, positions: &[usize]) -> Result<sparse::Matrix, Error> {
-    let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
-    reserve(&mut offsets, positions.len())?;
-    for &row in positions {
-        let vector = index.get(row).ok_or(Error::NoSuchRow { row })?;
-        reserve(&mut columns, vector.columns().len())?;
-        reserve(&mut values, vector.values().len())?;
-        columns.extend_from_slice(vector.columns());
-        values.extend_from_slice(vector.values());
-        offsets.push(columns.len());
+fn with_any_ids(index: AnyIndex, ids: Option<Vec<Id>>) -> Result<AnyIndex, Error> {
+    match ids {
+        Some(ids) => index.with_ids(ids),
+        None => Ok(index),
     }
-    sparse::Matrix::new(offsets, columns, values, index.dim())
 }
 
-#[pyclass(frozen, module = "cosimd._core")]
-pub struct RowSet(cosimd::RowSet);
-
-#[pymethods]
-impl RowSet {
-    #[new]
-    fn new(positions: PyReadonlyArray1<usize>) -> PyResult<Self> {
-        Ok(Self(positions.as_slice()?.iter().copied().collect()))
-    }
-
-    fn __len__(&self) -> usize {
-        self.0.as_slice().len()
-    }
-
-    fn positions<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<usize>> {
-        PyArray1::from_slice(py, self.0.as_slice())
-    }
+fn named_hits(py: Python, index: &AnyIndex, hits: Hits) -> PyResult<Py<PyAny>> {
+    let names = ids::names(py, index, hits.indices)?;
+    (hits.scores.into_pyarray(py), names, hits.offsets.into_pyarray(py)).into_py_any(py)
 }

@@ -1,52 +1,84 @@
 //! How threads share an index: changes take turns, and nothing else ever waits.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 
+use cosimd::{AnyIndex, Context, Error};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
-use super::Kind;
-use crate::task::POLL;
+use crate::call::{self, SIGNAL_INTERVAL};
 
-/// A change of fewer nanoseconds is made in place, since a copy could cost more than the change.
-pub const BRIEF: f64 = 1e6;
+/// A change of fewer values takes about a millisecond. It is made in place and keeps the GIL, since
+/// a copy could cost more than the change.
+pub const IN_PLACE: usize = 1 << 20;
 
 const REENTERED: &str = "a signal handler cannot change an index in the middle of another change";
+
+/// An index, and the Python object that owns its rows if it does not own them itself.
+#[derive(Clone)]
+pub struct Snapshot {
+    index: AnyIndex<'static>,
+    _owner: Option<Arc<Py<PyAny>>>,
+}
+
+impl Snapshot {
+    pub fn new(index: AnyIndex<'static>, owner: Option<Py<PyAny>>) -> Arc<Self> {
+        Arc::new(Self { index, _owner: owner.map(Arc::new) })
+    }
+}
+
+impl Deref for Snapshot {
+    type Target = AnyIndex<'static>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.index
+    }
+}
+
+impl DerefMut for Snapshot {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.index
+    }
+}
 
 pub struct Shared(Mutex<State>);
 
 struct State {
-    index: Arc<Kind>,
+    index: Arc<Snapshot>,
     /// Belongs to `process`.
     writer: Arc<WriterLock>,
     process: u32,
 }
 
 impl Shared {
-    pub fn new(index: Arc<Kind>) -> Self {
+    pub fn new(index: Arc<Snapshot>) -> Self {
         Self(Mutex::new(State { index, writer: Arc::default(), process: std::process::id() }))
     }
 
-    pub fn snapshot(&self, py: Python) -> Arc<Kind> {
+    pub fn snapshot(&self, py: Python) -> Arc<Snapshot> {
         self.state(py).index.clone()
     }
 
-    /// Runs `change`, which must keep the GIL if it is [`BRIEF`]. A longer one works on a copy, so
-    /// that searches, a forked child and Ctrl-C all find the index as it was.
-    pub fn change<R>(
+    /// Runs `change`, of `size` values. Unless it is made [`IN_PLACE`] it works on a copy, so that
+    /// searches, a forked child and Ctrl-C all find the index as it was.
+    pub fn change<R: Send>(
         &self,
         py: Python,
-        nanoseconds: f64,
-        change: impl FnOnce(&mut Kind) -> PyResult<R>,
+        size: usize,
+        change: impl FnOnce(&mut AnyIndex<'static>, Context) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
         let writer = self.writer_lock(py);
         let _guard = writer.acquire(py)?;
-        if nanoseconds < BRIEF {
-            return change(Arc::make_mut(&mut self.state(py).index));
+        if size < IN_PLACE {
+            return call::run_with_gil(py, size, |context| {
+                change(&mut Arc::make_mut(&mut self.state(py).index).index, context)
+            });
         }
         let mut copy = self.snapshot(py);
-        let result = change(Arc::make_mut(&mut copy))?;
+        let result =
+            call::run(py, size, |context| change(&mut Arc::make_mut(&mut copy).index, context))?;
         self.state(py).index = copy;
         Ok(result)
     }
@@ -85,9 +117,11 @@ impl WriterLock {
         while holder != this {
             py.check_signals()?;
             holder = py.detach(|| {
-                let waited = self
-                    .released
-                    .wait_timeout_while(lock(&self.holder), POLL, |holder| holder.is_some());
+                let waited = self.released.wait_timeout_while(
+                    lock(&self.holder),
+                    SIGNAL_INTERVAL,
+                    |holder| holder.is_some(),
+                );
                 *waited.unwrap_or_else(PoisonError::into_inner).0.get_or_insert(this)
             });
         }
@@ -102,6 +136,6 @@ impl Drop for WriterGuard<'_> {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

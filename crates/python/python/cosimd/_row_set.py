@@ -1,0 +1,79 @@
+"""Sets of rows that restrict a search."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core, _inputs
+from ._inputs import Id
+
+if TYPE_CHECKING:
+    from ._index import Index
+
+
+class RowSet:
+    """A set of rows, such as one tenant's, prepared once to be the `within` of many searches.
+
+    It holds positions. For an index with ids, pass that `index`, and name the rows by their ids:
+    each is looked up as it is added, and must be in the index by then.
+
+    >>> allowed = cosimd.RowSet([0, 2])
+    >>> allowed.add(1)
+    >>> allowed.discard(0)
+    >>> cosimd.Index([[1, 0], [4, 3], [3, 4]]).search([1, 0], 1, within=allowed)
+    (array([0.8], dtype=float32), array([1]))
+    """
+
+    def __init__(self, positions: Iterable[Id] = (), *, index: "Index | None" = None) -> None:
+        self._index = index if index is not None and index._has_ids else None
+        self._set = _core.RowSet(self._positions(positions, must_exist=True))
+
+    def add(self, rows: Id | Iterable[Id]) -> None:
+        """Adds one row or several. Searches that are under way do not see the change."""
+        self._set.add(self._positions(rows, must_exist=True))
+
+    def discard(self, rows: Id | Iterable[Id]) -> None:
+        """Removes those of `rows` that are in the set."""
+        self._set.discard(self._positions(rows, must_exist=False))
+
+    def positions(self) -> NDArray[np.uintp]:
+        """The positions in the set, ascending."""
+        return self._set.positions()
+
+    def __len__(self) -> int:
+        return len(self._set)
+
+    def __contains__(self, row: Id) -> bool:
+        return any(map(self._set.contains, self._positions(row, must_exist=False).tolist()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowSet, (self.positions(),), {"_index": self._index}
+
+    def _positions(self, rows: Id | Iterable[Id], *, must_exist: bool) -> NDArray[np.uintp]:
+        if self._index is None:
+            return _inputs.positions(rows, "within")
+        return self._index._positions(rows, "within", must_exist=must_exist)
+
+
+Within: TypeAlias = RowSet | Iterable[Id]
+
+
+def prepared(within: Within, index: "Index | None" = None) -> _core.RowSet:
+    """The positions that `within` stands for in `index`."""
+    by_id = index if index is not None and index._has_ids else None
+    if not isinstance(within, RowSet):
+        if by_id is None:
+            return _core.RowSet(_inputs.positions(within, "within"))
+        return _core.RowSet(by_id._positions(within, "within", must_exist=False))
+    if _origin(within._index) is not _origin(by_id):
+        raise ValueError(
+            "a RowSet of ids works only with the index that it was made for, and with that index's "
+            "copies. An index with ids takes RowSet(ids, index=index)"
+        )
+    return within._set
+
+
+def _origin(index: "Index | None") -> object:
+    return None if index is None else index._origin
