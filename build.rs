@@ -14,5 +14,7 @@ fn main() {
             println!("cargo::rustc-cfg={flag}");
         }
     }
+    // `.ci/targets` sets this for tests that run in an emulator.
+    println!("cargo::rustc-check-cfg=cfg(emulated)");
     println!("cargo::rerun-if-changed=build.rs");
 }

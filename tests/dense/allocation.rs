@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use cosimd::{Backend, Error, Index, Rows, Search};
 
 use crate::data::Kind;
-use crate::machine::{backends, emulated};
+use crate::machine::backends;
 use crate::oracle::Sample;
 use crate::pairs::results;
 
@@ -110,7 +110,7 @@ mod at_scale {
     const MB: usize = 1 << 20;
 
     fn with_rows(kind: Kind, count: usize, dim: usize, check: impl FnOnce(Rows)) {
-        if !emulated() {
+        if !cfg!(emulated) {
             check(Rows::new(&kind.rows(count, dim), dim).unwrap());
         }
     }

@@ -12,7 +12,9 @@ use crate::oracle::Sample;
 fn assert_checksum(want: u64, results: impl Fn(Backend) -> Vec<u32>) {
     let fused =
         |backend: &Backend| backend.cpu_features().iter().any(|f| ["fma", "neon"].contains(f));
-    for backend in backends().into_iter().filter(fused) {
+    let backends = Vec::from_iter(backends().into_iter().filter(fused));
+    assert!(!backends.is_empty(), "this CPU has no fused multiply-add: pass `--skip checksum::`");
+    for backend in backends {
         let fnv = |sum: u64, word| (sum ^ u64::from(word)).wrapping_mul(0x100_0000_01b3);
         let got = results(backend).into_iter().fold(0xcbf2_9ce4_8422_2325, fnv);
         assert_eq!(got, want, "{backend} gives {got:#x}");
@@ -29,11 +31,13 @@ fn cosines<T: Sample>(backend: Backend) -> Vec<u32> {
 }
 
 #[test]
+#[cfg_attr(not(any(backend_x86, backend_neon)), ignore = "no back end fuses")]
 fn of_cosines() {
     assert_checksum(0x59fc_10de_dfd6_b799, cosines::<f32>);
 }
 
 #[test]
+#[cfg_attr(not(any(backend_x86, backend_neon)), ignore = "no back end fuses")]
 fn of_double_precision_cosines() {
     let values = crate::doubles::integers(9, 6000);
     assert_checksum(0x19c9_898f_0c54_b13d, |backend| {
@@ -44,6 +48,7 @@ fn of_double_precision_cosines() {
 }
 
 #[test]
+#[cfg_attr(not(any(backend_x86, backend_neon)), ignore = "no back end fuses")]
 fn of_byte_cosines() {
     assert_checksum(0x0312_d78b_b7a8_1b5e, |backend| {
         [cosines::<i8>(backend), cosines::<u8>(backend)].concat()
@@ -52,6 +57,7 @@ fn of_byte_cosines() {
 
 #[cfg(feature = "half")]
 #[test]
+#[cfg_attr(not(any(backend_x86, backend_neon)), ignore = "no back end fuses")]
 fn of_half_precision_cosines() {
     use half::{bf16, f16};
     assert_checksum(0x5a0b_c12e_83fa_792a, |backend| {
@@ -60,6 +66,7 @@ fn of_half_precision_cosines() {
 }
 
 #[test]
+#[cfg_attr(not(any(backend_x86, backend_neon)), ignore = "no back end fuses")]
 fn of_searches() {
     let values = Kind::ALL.map(|kind| kind.rows(12, 150)).concat();
     let queries = Kind::queries(&values, 23, 150);

@@ -98,10 +98,8 @@ fn batches_that_do_not_fit_leave_the_output_alone() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "it needs 128 MB")]
 fn a_result_too_large_to_allocate_gives_its_size() {
-    if crate::machine::emulated() {
-        return;
-    }
     let values = vec![0u8; 1 << 27];
     let rows = Rows::new(&values, 1).unwrap();
     let error = Error::Allocation { bytes: 4 << 54 };

@@ -2,17 +2,12 @@
 
 use cosimd::Backend;
 
-/// Whether the CPU is emulated, and so up to a thousand times slower. The tests then shrink, and
-/// run on the widest back end alone.
-pub fn emulated() -> bool {
-    cfg!(target_family = "wasm") || std::env::var_os("COSIMD_TEST_EMULATED").is_some()
-}
-
-/// `full`, or `small` in an emulator.
+/// `full`, or `small` on an emulated CPU, which is up to a thousand times slower.
 pub fn size<T>(full: T, small: T) -> T {
-    if emulated() { small } else { full }
+    if cfg!(emulated) { small } else { full }
 }
 
+/// All that the CPU has, or in an emulator the widest alone.
 pub fn backends() -> Vec<Backend> {
     let mut all = Vec::from_iter(Backend::available());
     all.split_off(size(0, all.len() - 1))
@@ -45,13 +40,11 @@ fn print(line: &str) {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "it starts a process")]
 fn the_environment_chooses_a_backend_that_the_cpu_has() {
     const EXPECTED: &str = "COSIMD_TEST_EXPECTED_BACKEND";
     if let Ok(expected) = std::env::var(EXPECTED) {
         return assert_eq!(Backend::active().to_string(), expected);
-    }
-    if emulated() {
-        return;
     }
     let widest = Backend::available().last().unwrap().to_string();
     let lacking = if cfg!(target_arch = "aarch64") { "avx2" } else { "neon" };

@@ -128,10 +128,8 @@ fn after_tenfold_churn_memory_is_at_most_twice_the_live_size() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "it needs threads")]
 fn readers_search_snapshots_while_a_writer_goes_on() {
-    if crate::machine::emulated() {
-        return;
-    }
     let values = Kind::Plain.rows(3000, 32);
     let rows = Rows::new(&values, 32).unwrap();
     let mut index = Index::<f32>::empty(32).unwrap();

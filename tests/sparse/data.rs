@@ -7,9 +7,7 @@ use rand::{RngExt, SeedableRng};
 
 /// `full`, or `small` on an emulated CPU, which is up to a thousand times slower.
 pub fn size<T>(full: T, small: T) -> T {
-    let emulated =
-        cfg!(target_family = "wasm") || std::env::var_os("COSIMD_TEST_EMULATED").is_some();
-    if emulated { small } else { full }
+    if cfg!(emulated) { small } else { full }
 }
 
 pub type Random = Xoshiro256PlusPlus;
