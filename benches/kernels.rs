@@ -173,9 +173,10 @@ fn bit_pairs(criterion: &mut Criterion) {
 fn one_against_many<T: Copy + Sync, S: Copy + Default>(
     criterion: &mut Criterion,
     (name, dim): (&str, usize),
-    (convert, to_f32): (fn(f32) -> T, fn(S) -> f32),
+    convert: fn(f32) -> T,
+    to_f32: fn(S) -> f32,
     naive: fn(&[T], &[T]) -> f32,
-    kernel: fn(Backend, &[T], Rows<T>, &mut [S]) -> Result<(), Error>,
+    kernel: impl Fn(Backend, &[T], Rows<T>, &mut [S]) -> Result<(), Error> + Copy,
 ) {
     const ROWS: usize = 256;
     let values = Vec::from_iter(random((ROWS + 1) * dim).into_iter().map(convert));
@@ -197,7 +198,8 @@ fn rerankings(criterion: &mut Criterion) {
         one_against_many(
             criterion,
             ("cosines", dim),
-            (|x| x, |x| x),
+            |x| x,
+            |x| x,
             naive::cosine::<f32>,
             |on, q, rows, out| on.cosines_into(q, rows, out),
         );
@@ -205,21 +207,24 @@ fn rerankings(criterion: &mut Criterion) {
     one_against_many(
         criterion,
         ("cosines_f64", 384),
-        (f64::from, |x| x as f32),
+        f64::from,
+        |x| x as f32,
         naive::cosine_f64,
         |on, q, rows, out| on.cosines_f64_into(q, rows, out),
     );
     one_against_many(
         criterion,
         ("hammings", 96),
-        (byte, |x| x as f32),
+        byte,
+        |x| x as f32,
         naive::hamming,
         |on, q, rows, out| on.hammings_into(q, rows, out),
     );
     one_against_many(
         criterion,
         ("jaccards", 96),
-        (byte, |x| x as f32),
+        byte,
+        |x| x as f32,
         naive::jaccard,
         |on, q, rows, out| on.jaccards_into(q, rows, out),
     );

@@ -4,6 +4,7 @@
 use bytemuck::{Pod, cast_slice_mut};
 
 use crate::exec::Workers;
+use crate::kernel::many::best_query_offset;
 use crate::rows::Source;
 use crate::{Backend, Candidates, Context, Element, Error, Rows};
 
@@ -93,19 +94,20 @@ pub fn score_rows<T: Pod, S>(
     kernel: impl Fn(&[T], &[&[T]], &mut [S]),
 ) {
     const BATCH: usize = 128;
-    /// A load across two cache lines costs as much as two, so this many rows repay a copy of the query.
+    /// This many rows repay a copy of the query at the alignment that the kernels load fastest.
     const WORTH_ALIGNING: usize = 32;
     #[repr(align(64))]
     struct Aligned([u64; 1024]);
 
     let (mut aligned, mut query) = (None, query);
-    if out.len() >= WORTH_ALIGNING
-        && !query.as_ptr().addr().is_multiple_of(64)
-        && size_of_val(query) <= size_of::<Aligned>()
-    {
-        let copy = &mut cast_slice_mut(&mut aligned.insert(Aligned([0; _])).0)[..query.len()];
-        copy.copy_from_slice(query);
-        query = copy;
+    if out.len() >= WORTH_ALIGNING && size_of_val(query) + 64 <= size_of::<Aligned>() {
+        let offset = best_query_offset(rows.at(first), rows.at(first + 1));
+        if query.as_ptr().addr() % 64 != offset {
+            let buffer: &mut [T] = cast_slice_mut(&mut aligned.insert(Aligned([0; _])).0);
+            let copy = &mut buffer[offset / size_of::<T>()..][..query.len()];
+            copy.copy_from_slice(query);
+            query = copy;
+        }
     }
     let mut batch = [&[][..]; BATCH];
     for (out, first) in out.chunks_mut(BATCH).zip((first..).step_by(BATCH)) {

@@ -109,6 +109,30 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
         self.avx2().total(self.fold(sum))
     }
 
+    /// Each load of sixteen `f32` would cross a line, and cost as much as two.
+    #[inline(always)]
+    fn head_len<T: Value>(self, values: &[T]) -> usize {
+        if T::KIND == Kind::F32 { values.as_ptr().addr().wrapping_neg() % 64 / 4 } else { 0 }
+    }
+
+    #[inline(always)]
+    fn load_head<T: Value>(self, values: &[T]) -> __m512 {
+        let len = (size_of_val(values) / 4).min(16);
+        let start = values.as_ptr().cast::<f32>().wrapping_sub(16 - len);
+        // SAFETY: `self` proves AVX-512, and the mask selects only the last `len` lanes, which lie
+        // within `values`.
+        unsafe { _mm512_maskz_loadu_ps((0xffff_0000u32 >> len) as u16, start) }
+    }
+
+    #[inline(always)]
+    fn rotate(self, sum: __m512, head: usize) -> __m512 {
+        const LANES: [i32; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+        in_registers!(_mm512_permutexvar_ps(
+            _mm512_sub_epi32(cast(LANES), _mm512_set1_epi32(head as i32)),
+            sum
+        ))
+    }
+
     #[inline(always)]
     fn narrow(self, sum: __m512) -> __m512 {
         in_registers!(_mm512_zextps256_ps512(cast(self.fold(sum))))

@@ -116,7 +116,7 @@ pub static ISAS: &[Isa] = &[
     Isa {
         name: "avx512",
         detected: || has_avx512() && !has!("avx512vnni"),
-        features: AVX512_FEATURES.split_at(AVX512_FEATURES.len() - 2).0,
+        features: AVX512_FEATURES.split_at(AVX512_FEATURES.len() - 3).0,
         // Without VNNI, bytes gain too little from wider lanes to be worth compiling again.
         elements: elements!(floats: avx512, bytes: avx2),
         floats: &avx512::FLOAT_KERNELS,
@@ -128,7 +128,7 @@ pub static ISAS: &[Isa] = &[
     AVX512_VNNI,
     #[cfg(backend_x86)]
     Isa {
-        detected: || has_avx512() && has!("avx512vnni", "avx512vpopcntdq"),
+        detected: || has_avx512() && has!("avx512vnni", "avx512vpopcntdq", "bmi2"),
         features: AVX512_FEATURES,
         bits: &bits::avx512::KERNELS,
         ..AVX512_VNNI
@@ -138,8 +138,8 @@ pub static ISAS: &[Isa] = &[
 #[cfg(backend_x86)]
 const AVX512_VNNI: Isa = Isa {
     name: "avx512",
-    detected: || has_avx512() && has!("avx512vnni") && !has!("avx512vpopcntdq"),
-    features: AVX512_FEATURES.split_at(AVX512_FEATURES.len() - 1).0,
+    detected: || has_avx512() && has!("avx512vnni") && !has!("avx512vpopcntdq", "bmi2"),
+    features: AVX512_FEATURES.split_at(AVX512_FEATURES.len() - 2).0,
     elements: elements!(floats: avx512, bytes: avx512::vnni),
     floats: &avx512::FLOAT_KERNELS,
     bits: &bits::avx2::KERNELS,
@@ -147,7 +147,7 @@ const AVX512_VNNI: Isa = Isa {
     screening: Some(&screening::vnni::SCREEN_KERNELS),
 };
 
-/// The last two are optional.
+/// The last three are optional.
 #[cfg(backend_x86)]
 const AVX512_FEATURES: &[&str] = &[
     "sse2",
@@ -160,6 +160,7 @@ const AVX512_FEATURES: &[&str] = &[
     "avx512vl",
     "avx512vnni",
     "avx512vpopcntdq",
+    "bmi2",
 ];
 
 #[cfg(backend_x86)]

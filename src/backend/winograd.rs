@@ -39,6 +39,6 @@ impl Backend {
     }
 }
 
-/// Lets the kernels be tested on any CPU.
-#[cfg(test)]
-pub static SCALAR: &WinogradKernels = winograd_kernels!(super::scalar::Scalar);
+/// Lets the kernels be tested on any CPU with vectors.
+#[cfg(all(test, backend_wide))]
+pub static PORTABLE: &WinogradKernels = winograd_kernels!(super::portable::Wide(()));

@@ -1,5 +1,7 @@
 //! Vectors of packed bits.
 
+use core::ops::AddAssign;
+
 use super::lanes::BitLanes;
 use super::value::short_read;
 
@@ -24,15 +26,14 @@ pub fn hamming<L: BitLanes>(lanes: L, a: &[u8], b: &[u8]) -> u64 {
 /// The bits that differ, as a share of those that are set in either vector.
 #[inline(always)]
 pub fn jaccard<L: BitLanes>(lanes: L, a: &[u8], b: &[u8]) -> f64 {
-    let [different, shared] = counts(
+    let [different, either]: [f64; 2] = counts(
         lanes,
         a,
         b,
         #[inline(always)]
-        |a, b| [lanes.xor(a, b), lanes.and(a, b)],
+        |a, b| [lanes.xor(a, b), lanes.or(a, b)],
     );
-    // Signed integers convert in one instruction.
-    different.cast_signed() as f64 / (different + shared).max(1).cast_signed() as f64
+    if either == 0.0 { 0.0 } else { different / either }
 }
 
 #[inline(always)]
@@ -51,32 +52,53 @@ pub fn jaccards<L: BitLanes>(lanes: L, query: &[u8], rows: &[&[u8]], out: &mut [
 
 /// The number of set bits in each of the vectors that `combine` makes of `a` and `b`.
 #[inline(always)]
-fn counts<L: BitLanes, const N: usize>(
+fn counts<L: BitLanes, S: Copy + From<u32> + AddAssign, const N: usize>(
     lanes: L,
-    mut a: &[u8],
-    mut b: &[u8],
-    combine: impl Fn(L::Words, L::Words) -> [L::Words; N],
-) -> [u64; N] {
-    let width = 4 * L::WIDTH;
-    let mut totals = [0; N];
-    loop {
-        let len = a.len().min(b.len()).min(L::STEPS * width);
-        let mut sums = [lanes.splat(0); N];
-        let (whole_a, whole_b) = (a[..len].chunks_exact(width), b[..len].chunks_exact(width));
-        if !len.is_multiple_of(width) {
-            let (a, b) = (whole_a.remainder(), whole_b.remainder());
-            add_counts(lanes, &mut sums, combine(lanes.load_partial(a), lanes.load_partial(b)));
-        }
-        for (a, b) in whole_a.zip(whole_b) {
-            add_counts(lanes, &mut sums, combine(lanes.load(a), lanes.load(b)));
-        }
+    a: &[u8],
+    b: &[u8],
+    combine: impl Fn(L::Words, L::Words) -> [L::Words; N] + Copy,
+) -> [S; N] {
+    let part_len = L::STEPS * 4 * L::WIDTH;
+    if a.len() <= part_len {
+        return part_counts(lanes, a, b, combine).map(S::from);
+    }
+    let mut totals = [S::from(0); N];
+    for (a, b) in a.chunks(part_len).zip(b.chunks(part_len)) {
+        let counts = part_counts(lanes, a, b, combine);
         for n in 0..N {
-            totals[n] += u64::from(lanes.total(sums[n]));
+            totals[n] += S::from(counts[n]);
         }
-        if len < L::STEPS * width {
-            return totals;
+    }
+    totals
+}
+
+/// [`counts`] for at most [`BitLanes::STEPS`] registers.
+#[inline(always)]
+fn part_counts<L: BitLanes, const N: usize>(
+    lanes: L,
+    a: &[u8],
+    b: &[u8],
+    combine: impl Fn(L::Words, L::Words) -> [L::Words; N],
+) -> [u32; N] {
+    // The lengths are equal. Saying so this way needs no panic, and so no stack frame.
+    let Some(b) = b.get(..a.len()) else { return [0; N] };
+    let width = 4 * L::WIDTH;
+    let last = a.len().saturating_sub(1) / width * width;
+    let mut sums = [lanes.splat(0); N];
+    add_counts(
+        lanes,
+        &mut sums,
+        combine(lanes.load_partial(&a[last..]), lanes.load_partial(&b[last..])),
+    );
+    for (a, b) in a[..last].chunks_exact(width).zip(b.chunks_exact(width)) {
+        add_counts(lanes, &mut sums, combine(lanes.load(a), lanes.load(b)));
+    }
+    match N {
+        1 => [lanes.total(sums[0]); N],
+        _ => {
+            let totals = lanes.totals([sums[0], sums[N - 1]]);
+            core::array::from_fn(|n| totals[n])
         }
-        (a, b) = (&a[len..], &b[len..]);
     }
 }
 

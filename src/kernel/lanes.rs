@@ -33,6 +33,23 @@ pub trait Arithmetic: Copy {
     /// lanes to the lower until one is left.
     fn total(self, sum: Self::Vector) -> Self::Total;
 
+    /// How many of `values` come before their first cache line, if it pays to load those apart so
+    /// that no later load crosses two lines. Otherwise 0, and the next two methods are not needed.
+    #[inline(always)]
+    fn head_len<T: Value>(self, _values: &[T]) -> usize {
+        0
+    }
+
+    /// Zeros, and then such a head of `values`.
+    fn load_head<T: Value>(self, _values: &[T]) -> Self::Vector {
+        unreachable!("there is no head")
+    }
+
+    /// Moves each lane up by `head`, and the last lanes to the front.
+    fn rotate(self, _sum: Self::Vector, _head: usize) -> Self::Vector {
+        unreachable!("there is no head")
+    }
+
     /// The same sum, halved down to 256 bits. Sums that are added in this form round alike,
     /// whatever the width of a register.
     #[inline(always)]
@@ -115,12 +132,12 @@ pub trait BitLanes: Copy {
     fn splat(self, word: u32) -> Self::Words;
     /// The first `4 * WIDTH` bytes. Panics if there are fewer.
     fn load(self, bytes: &[u8]) -> Self::Words;
-    /// Fewer than `4 * WIDTH` bytes, then zeros.
+    /// At most `4 * WIDTH` bytes, then zeros.
     fn load_partial(self, bytes: &[u8]) -> Self::Words;
     /// Writes the first `WIDTH` words of `out`. Panics if there are fewer.
     fn store(self, words: Self::Words, out: &mut [u32]);
-    /// The bits that are set in both.
-    fn and(self, a: Self::Words, b: Self::Words) -> Self::Words;
+    /// The bits that are set in either.
+    fn or(self, a: Self::Words, b: Self::Words) -> Self::Words;
     /// The bits that are set in just one.
     fn xor(self, a: Self::Words, b: Self::Words) -> Self::Words;
     /// The sum, lane by lane.
@@ -133,4 +150,10 @@ pub trait BitLanes: Copy {
     fn total(self, counts: Self::Words) -> u32;
     /// Whether `a < b` in any lane. Both are below 2³¹.
     fn any_below(self, a: Self::Words, b: Self::Words) -> bool;
+
+    /// Two of those totals at once.
+    #[inline(always)]
+    fn totals(self, [a, b]: [Self::Words; 2]) -> [u32; 2] {
+        [self.total(a), self.total(b)]
+    }
 }

@@ -7,7 +7,7 @@ use super::doubles::Doubles;
 use super::lanes::Lanes;
 use super::pair::{self, cosine_from, with_arithmetic};
 use super::real::{Real, convert};
-use super::sums::{BATCH, batch_sums, sums};
+use super::sums::{BATCH, WORTH_A_HEAD, batch_sums, sums};
 use super::terms::{AnyTerms, Differences, Dot, DotAndSquares, Prefetching, Terms};
 use super::value::{Kind, Value};
 
@@ -70,6 +70,13 @@ pub fn cosines_or<L: Lanes, A: Value, B: Value, S: Real>(
             }
         }
     }
+}
+
+/// The bytes after the start of a cache line at which a query is read fastest, beside rows like these
+/// two. Rows that are loaded with a head want a query that has the same one.
+pub fn best_query_offset<T>(first: &[T], second: &[T]) -> usize {
+    let [offset, other] = [first, second].map(|row| row.as_ptr().addr() % 64);
+    if offset == other && size_of::<T>() == 4 && first.len() >= WORTH_A_HEAD { offset } else { 0 }
 }
 
 /// The dot product of `query` with each of `rows`.

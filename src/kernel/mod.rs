@@ -12,6 +12,7 @@
 #![cfg_attr(not(backend_x86), allow(dead_code))]
 
 pub mod bits;
+mod block;
 pub mod byte_lanes;
 pub mod codes;
 pub mod doubles;

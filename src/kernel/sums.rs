@@ -4,27 +4,23 @@
 //! added, 5 as the 32 lanes are, 2 as the three blocks of a span are, and 1 as the `f64` sum of the
 //! spans is narrowed. The order depends on the length alone, so back ends agree bit for bit.
 
+use super::block::{BLOCK_STEPS, MAX_REGISTERS, block, block_in_order, fold, run};
 use super::lanes::Arithmetic;
 use super::real::{CompensatedSum, Real, convert};
-pub use super::terms::*;
+use super::terms::Terms;
 use super::value::{Kind, Value};
 
-/// Steps in a block. A step adds one term to each logical lane.
-const BLOCK_STEPS: usize = 60;
 /// A shorter vector, of at most half a block, is summed whole: joining halves would cost more than
 /// they save.
 const SHORT: usize = 512;
+/// From this length on, it pays to load apart the head of a vector that starts within a cache line.
+pub const WORTH_A_HEAD: usize = 256;
 /// Blocks that are added before their sum moves to `f64`.
 const SPAN_BLOCKS: usize = 3;
-/// The most vectors that one sum is spread over.
-const MAX_REGISTERS: usize = 4;
 /// Rows whose lanes are added up together.
 const GROUP: usize = 4;
 /// The most rows that [`batch_sums`] takes at once. The pipeline drains after each batch.
 pub const BATCH: usize = 64;
-
-/// `N` sums in logical lanes. Element `i` goes to lane `i % (REGISTERS * WIDTH)`.
-type Spread<M, const N: usize> = [[<M as Arithmetic>::Vector; N]; MAX_REGISTERS];
 
 #[inline(always)]
 fn is_short<M: Arithmetic>(len: usize) -> bool {
@@ -36,14 +32,15 @@ fn block_len<M: Arithmetic>() -> usize {
     BLOCK_STEPS * M::REGISTERS * M::WIDTH
 }
 
-/// The first half of a block of `len` values, in whole steps.
+/// The values to load apart, so that the rest of `b` is aligned. That gains nothing if `a` is aligned
+/// as it is, and less the more of the time goes into arithmetic.
 #[inline(always)]
-fn half_len<M: Arithmetic>(len: usize) -> usize {
-    let step = M::REGISTERS * M::WIDTH;
-    len / (2 * step) * step
+fn head_len<M: Arithmetic, A: Value, B: Value, const N: usize>(m: M, a: &[A], b: &[B]) -> usize {
+    let fewest = if N < 3 { WORTH_A_HEAD } else { SHORT };
+    if b.len() >= fewest && m.head_len(a) > 0 { m.head_len(b) } else { 0 }
 }
 
-/// The sums of `terms` over two slices of one length, if they are short.
+/// The sums of `terms` over two slices of one length, if they are short and need no head.
 ///
 /// Lanes that would only hold zeros are left out, which changes no sum.
 #[inline(always)]
@@ -57,7 +54,7 @@ pub fn short_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: us
     let b = b.get(..a.len())?;
     let zeros = [[m.zero(); N]; MAX_REGISTERS];
     let sums = if a.len() >= M::REGISTERS * M::WIDTH {
-        if !is_short::<M>(a.len()) {
+        if !is_short::<M>(a.len()) || head_len::<M, A, B, N>(m, a, b) > 0 {
             return None;
         }
         fold(m, M::REGISTERS, run(m, terms, M::REGISTERS, a, b, zeros))
@@ -83,7 +80,13 @@ pub fn block_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: us
     if a.len() > block_len::<M>() {
         return None;
     }
-    Some(totals(m, block(m, terms, a, b)))
+    Some(totals(
+        m,
+        match head_len::<M, A, B, N>(m, a, b) {
+            0 => block(m, terms, (0, true), a, b),
+            head => block(m, terms, (head, !is_short::<M>(a.len())), a, b),
+        },
+    ))
 }
 
 /// The sums of `terms` over two slices of any one length.
@@ -115,8 +118,7 @@ pub fn sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
 /// Writes the sums of `a` with each of the first [`BATCH`] `rows` to `out`, with the bits that they
 /// have singly. Returns false if the rows are longer than a block.
 ///
-/// Only the sums across lanes are shared. Rows and their halves are read one after another, which
-/// the L2 cache serves at twice the rate of several streams, and the CPU overlaps them.
+/// Only the sums across lanes are shared. The rows take turns, and the CPU overlaps them.
 #[inline(always)]
 pub fn batch_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, S: Real, const N: usize>(
     m: M,
@@ -128,24 +130,54 @@ pub fn batch_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, S: Real, co
     if a.len() > block_len::<M>() {
         return false;
     }
-    let half = if is_short::<M>(a.len()) { 0 } else { half_len::<M>(a.len()) };
-    let (zeros, count) = ([[m.zero(); N]; MAX_REGISTERS], rows.len().min(BATCH));
+    let halved = !is_short::<M>(a.len());
+    // One head serves rows that are aligned alike, as those of one matrix mostly are.
+    let head = match rows {
+        [first, second, ..] if m.head_len(first) == m.head_len(second) => {
+            head_len::<M, A, B, N>(m, a, first)
+        }
+        _ => 0,
+    };
+    let (count, row) = (rows.len().min(BATCH), |r: usize| &rows[r][..a.len()]);
+    if halved || head > 0 {
+        total_rows(
+            m,
+            count,
+            out,
+            #[inline(always)]
+            |r| block_in_order(m, terms_of_row(r), (head, halved), a, row(r)),
+        );
+    } else {
+        let zeros = [[m.zero(); N]; MAX_REGISTERS];
+        total_rows(
+            m,
+            count,
+            out,
+            #[inline(always)]
+            |r| fold(m, M::REGISTERS, run(m, terms_of_row(r), M::REGISTERS, a, row(r), zeros)),
+        );
+    }
+    true
+}
+
+/// Adds up the lanes of `sums_of_row`, for a group of rows at a time.
+#[inline(always)]
+fn total_rows<M: Arithmetic, S: Real, const N: usize>(
+    m: M,
+    count: usize,
+    out: &mut [[S; BATCH]; N],
+    sums_of_row: impl Fn(usize) -> [M::Vector; N],
+) {
     let mut group = [[m.zero(); GROUP]; N];
     for r in 0..count {
-        let (terms, b) = (terms_of_row(r), &rows[r][..a.len()]);
-        let sums = if half == 0 {
-            fold(m, M::REGISTERS, run(m, terms, M::REGISTERS, a, b, zeros))
-        } else {
-            let first = steps(m, terms, M::REGISTERS, &a[..half], &b[..half], zeros);
-            join(m, first, run(m, terms, M::REGISTERS, &a[half..], &b[half..], zeros))
-        };
+        let sums = sums_of_row(r);
         for n in 0..N {
             group[n][r % GROUP] = sums[n];
         }
         if r % GROUP == GROUP - 1 || r + 1 == count {
             for n in 0..N {
                 let [a, b, c, d] = group[n];
-                // A single sum adds its lanes in another order, as in `totals` below.
+                // A single sum adds its lanes in another order, as in `totals`.
                 out[n].as_chunks_mut().0[r / GROUP] = convert(match N {
                     1 => [m.total(a), m.total(b), m.total(c), m.total(d)],
                     _ => m.totals([a, b, c, d]),
@@ -153,7 +185,6 @@ pub fn batch_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, S: Real, co
             }
         }
     }
-    true
 }
 
 /// Adds up the blocks of a span.
@@ -167,7 +198,7 @@ fn span<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     let mut span = [m.zero(); N];
     loop {
         let len = a.len().min(block_len::<M>());
-        let block = block(m, terms, &a[..len], &b[..len]);
+        let block = block(m, terms, (head_len::<M, A, B, N>(m, a, b), true), &a[..len], &b[..len]);
         for n in 0..N {
             span[n] = m.add(span[n], m.narrow(block[n]));
         }
@@ -176,151 +207,6 @@ fn span<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
         }
         (a, b) = (&a[len..], &b[len..]);
     }
-}
-
-/// Sums the two halves of a block apart. Two multiply-adds start each cycle and each takes four,
-/// so where one half has fewer than eight running sums, both halves go at once.
-#[inline(always)]
-fn block<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
-    m: M,
-    terms: F,
-    a: &[A],
-    b: &[B],
-) -> [M::Vector; N] {
-    let len = M::REGISTERS * M::WIDTH;
-    let half = half_len::<M>(a.len());
-    let ((a_first, mut a), (b_first, mut b)) = (a.split_at(half), b.split_at(half));
-    let [mut first, mut second] = [[[m.zero(); N]; MAX_REGISTERS]; 2];
-    if const { N * M::REGISTERS < 8 } {
-        let steps = a_first.chunks_exact(len).zip(b_first.chunks_exact(len));
-        let others = a[..half].chunks_exact(len).zip(b[..half].chunks_exact(len));
-        // Memory serves one stream faster than two, so both halves are announced as one.
-        let mut address = b_first.as_ptr();
-        for ((a_first, b_first), (a, b)) in steps.zip(others) {
-            terms.reading(address, 2 * len);
-            address = address.wrapping_add(2 * len);
-            first = step(m, terms, M::REGISTERS, a_first, b_first, first);
-            second = step(m, terms, M::REGISTERS, a, b, second);
-        }
-        (a, b) = (&a[half..], &b[half..]);
-    } else {
-        first = steps(m, terms, M::REGISTERS, a_first, b_first, first);
-    }
-    join(m, first, run(m, terms, M::REGISTERS, a, b, second))
-}
-
-/// Adds the halves of a block, and then its registers.
-#[inline(always)]
-fn join<M: Arithmetic, const N: usize>(
-    m: M,
-    first: Spread<M, N>,
-    mut second: Spread<M, N>,
-) -> [M::Vector; N] {
-    for r in 0..M::REGISTERS {
-        second[r] = add(m, first[r], second[r]);
-    }
-    fold(m, M::REGISTERS, second)
-}
-
-/// Adds the whole steps of `a` and `b` to the first `registers` of `sums`.
-#[inline(always)]
-fn steps<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
-    m: M,
-    terms: F,
-    registers: usize,
-    a: &[A],
-    b: &[B],
-    mut sums: Spread<M, N>,
-) -> Spread<M, N> {
-    let len = registers * M::WIDTH;
-    for (a, b) in a.chunks_exact(len).zip(b.chunks_exact(len)) {
-        terms.reading(b.as_ptr(), len);
-        sums = step(m, terms, registers, a, b, sums);
-    }
-    sums
-}
-
-/// Adds all of `a` and `b` to the first `registers` of `sums`.
-#[inline(always)]
-fn run<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
-    m: M,
-    terms: F,
-    registers: usize,
-    a: &[A],
-    b: &[B],
-    mut sums: Spread<M, N>,
-) -> Spread<M, N> {
-    let len = registers * M::WIDTH;
-    let whole = a.len() / len * len;
-    sums = steps(m, terms, registers, &a[..whole], &b[..whole], sums);
-    let (a, b) = (&a[whole..], &b[whole..a.len()]);
-    if !a.is_empty() {
-        terms.reading(b.as_ptr(), len);
-        let last = a.len() / M::WIDTH * M::WIDTH;
-        // A compact type's partial load is long, and the loop only unrolls without it.
-        let early = match size_of::<B>() {
-            4.. => None,
-            _ => Some((m.load_partial(&a[last..]), m.load_partial(&b[last..]))),
-        };
-        for r in 0..registers {
-            let at = r * M::WIDTH;
-            if a.len() >= at + M::WIDTH {
-                sums[r] = terms.add(m, m.load(&a[at..]), m.load(&b[at..]), sums[r]);
-            } else if a.len() > at {
-                let (a, b) = match early {
-                    Some(loaded) => loaded,
-                    None => (m.load_partial(&a[at..]), m.load_partial(&b[at..])),
-                };
-                sums[r] = terms.add(m, a, b, sums[r]);
-            }
-        }
-    }
-    sums
-}
-
-#[inline(always)]
-fn step<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
-    m: M,
-    terms: F,
-    registers: usize,
-    a: &[A],
-    b: &[B],
-    mut sums: Spread<M, N>,
-) -> Spread<M, N> {
-    for r in 0..registers {
-        let at = r * M::WIDTH;
-        sums[r] = terms.add(m, m.load(&a[at..]), m.load(&b[at..]), sums[r]);
-    }
-    sums
-}
-
-/// Adds the upper half of the first `registers` to the lower, until one is left.
-#[inline(always)]
-fn fold<M: Arithmetic, const N: usize>(
-    m: M,
-    registers: usize,
-    mut sums: Spread<M, N>,
-) -> [M::Vector; N] {
-    for half in [2, 1] {
-        if half < registers {
-            for r in 0..half {
-                sums[r] = add(m, sums[r], sums[r + half]);
-            }
-        }
-    }
-    sums[0]
-}
-
-#[inline(always)]
-fn add<M: Arithmetic, const N: usize>(
-    m: M,
-    mut a: [M::Vector; N],
-    b: [M::Vector; N],
-) -> [M::Vector; N] {
-    for n in 0..N {
-        a[n] = m.add(a[n], b[n]);
-    }
-    a
 }
 
 #[inline(always)]

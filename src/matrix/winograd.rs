@@ -84,10 +84,10 @@ impl Packing for Winograd {
 }
 
 /// The tests of the public API reach these kernels only on a CPU where they pay.
-#[cfg(test)]
+#[cfg(all(test, backend_wide))]
 mod tests {
     use super::*;
-    use crate::backend::winograd::SCALAR;
+    use crate::backend::winograd::PORTABLE;
     use crate::data::Kind;
 
     fn check(values: &[f32], dim: usize, upper: bool, name: &str) {
@@ -95,7 +95,7 @@ mod tests {
         let dot = |a: &[f32], b: &[f32]| -> f64 {
             a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
         };
-        for kernels in backend.winograd_kernels().into_iter().chain([SCALAR]) {
+        for kernels in backend.winograd_kernels().into_iter().chain([PORTABLE]) {
             let mut entries = vec![vec![9.0; rows.len()]; rows.len()];
             let mut out = Vec::from_iter(entries.iter_mut().map(Vec::as_mut_slice));
             Winograd(kernels).multiply(backend, [Operand::uncached(rows); 2], upper, &mut out);

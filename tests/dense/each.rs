@@ -54,6 +54,23 @@ fn one_against_many_wherever_they_lie() {
 }
 
 #[test]
+fn one_against_many_at_any_alignment() {
+    for &dim in size(&[256, 400, 768][..], &[256]) {
+        let values = Random::new(dim).values(35 * dim);
+        for shift in (0..16).step_by(size(1, 15)) {
+            let (query, rows) =
+                (&values[3..][..dim], Rows::new(&values[shift..][..34 * dim], dim).unwrap());
+            for backend in backends() {
+                let want = Vec::from_iter(rows.iter().map(|row| backend.cosine(query, row)));
+                let mut out = [f32::NAN; 34];
+                backend.cosines_into(query, rows, &mut out).unwrap();
+                assert_eq!(bits(&out), bits(&want), "{dim} shifted by {shift} on {backend}");
+            }
+        }
+    }
+}
+
+#[test]
 fn row_by_row() {
     for &(count, dim) in shapes() {
         let (left, right) = (Kind::Scaled.rows(count, dim), Kind::SomeZero.rows(count, dim));

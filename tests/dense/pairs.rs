@@ -132,13 +132,19 @@ fn long_byte_vectors_do_not_overflow() {
 #[test]
 fn alignment_changes_no_bit() {
     fn run<T: Sample>() {
-        let (mut random, places) = (Random::new(3), 64 / size_of::<T>());
-        for &len in size(&[1, 7, 31, 64, 100, 129, 1100, 3200][..], &[37]) {
+        let (mut random, per_line) = (Random::new(3), 64 / size_of::<T>());
+        for &len in size(
+            &[1, 7, 31, 64, 100, 129, 256, 300, 511, 512, 545, 1100, 2176, 3200, 5800][..],
+            &[37, 545],
+        ) {
             let [a, b] = [(); 2].map(|()| T::all_like(&random.values(len)));
             let shifted = |values: &[T], by| [&vec![T::like(9.0); by], values, values].concat();
             for backend in backends() {
                 let want = bits(&results(backend, &a, &b));
-                for (i, j) in (0..places).flat_map(|i| [(i, 0), (i, i), (0, i), (i, places - i)]) {
+                for (i, j) in (0..per_line)
+                    .step_by(size(1, 5))
+                    .flat_map(|i| [(i, 0), (i, i), (0, i), (i, per_line - i)])
+                {
                     let got =
                         results(backend, &shifted(&a, i)[i..][..len], &shifted(&b, j)[j..][..len]);
                     assert_eq!(bits(&got), want, "{len} values at {i} and {j} on {backend}");

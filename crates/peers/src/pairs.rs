@@ -70,7 +70,7 @@ impl<T: Copy> Pair<T> {
 
 pub fn run(table: &Table) {
     let aligned = [3, 8, 16, 17, 32, 50, 64, 100, 128, 257, 300, 384, 768, 1000, 1536, 3072, 4096];
-    let unaligned = [100, 128, 384, 768, 1536].map(|dim| (dim, 1));
+    let unaligned = [100, 128, 256, 384, 768, 1536, 3072].map(|dim| (dim, 1));
     for (dim, skew) in aligned.map(|dim| (dim, 0)).into_iter().chain(unaligned) {
         let size = if skew == 0 { dim.to_string() } else { format!("{dim}, unaligned") };
         let pair = Pair::new(dim, skew, |value| value);

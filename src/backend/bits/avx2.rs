@@ -28,6 +28,9 @@ impl BitLanes for Avx2 {
 
     #[inline(always)]
     fn load_partial(self, bytes: &[u8]) -> __m256i {
+        if bytes.len() >= 32 {
+            return read(bytes);
+        }
         let (low, high) = bytes.split_at(bytes.len().min(16));
         cast([short_read(low), short_read(high)])
     }
@@ -38,8 +41,8 @@ impl BitLanes for Avx2 {
     }
 
     #[inline(always)]
-    fn and(self, a: __m256i, b: __m256i) -> __m256i {
-        in_registers!(_mm256_and_si256(a, b))
+    fn or(self, a: __m256i, b: __m256i) -> __m256i {
+        in_registers!(_mm256_or_si256(a, b))
     }
 
     #[inline(always)]
@@ -57,8 +60,10 @@ impl BitLanes for Avx2 {
         const COUNTS: [[u8; 16]; 2] = [[0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4]; 2];
         let nibbles = self.splat(0x0f0f_0f0f);
         in_registers!({
-            let (low, high) =
-                (self.and(bits, nibbles), self.and(_mm256_srli_epi16::<4>(bits), nibbles));
+            let (low, high) = (
+                _mm256_and_si256(bits, nibbles),
+                _mm256_and_si256(_mm256_srli_epi16::<4>(bits), nibbles),
+            );
             self.add(
                 _mm256_shuffle_epi8(cast(COUNTS), low),
                 _mm256_shuffle_epi8(cast(COUNTS), high),

@@ -7,11 +7,11 @@ use bytemuck::cast;
 use crate::kernel::lanes::BitLanes;
 use crate::kernel::value::read;
 
-/// Proof that the CPU has AVX-512 F, BW, VL and VPOPCNTDQ: only the entry points make one.
+/// Proof that the CPU has AVX-512 F, BW, VL and VPOPCNTDQ, and BMI2: only the entry points make one.
 #[derive(Clone, Copy)]
 struct Popcount(());
 
-bit_entry_points!(Popcount(()), "avx512f,avx512bw,avx512vl,avx512vpopcntdq");
+bit_entry_points!(Popcount(()), "avx512f,avx512bw,avx512vl,bmi2,avx512vpopcntdq");
 
 impl BitLanes for Popcount {
     type Words = __m512i;
@@ -30,7 +30,7 @@ impl BitLanes for Popcount {
 
     #[inline(always)]
     fn load_partial(self, bytes: &[u8]) -> __m512i {
-        let mask = (1u64 << bytes.len().min(63)) - 1;
+        let mask = in_registers!(_bzhi_u64(u64::MAX, bytes.len().min(64) as u32));
         // SAFETY: `self` proves BW, and the mask selects only bytes within `bytes`.
         unsafe { _mm512_maskz_loadu_epi8(mask, bytes.as_ptr().cast()) }
     }
@@ -41,8 +41,8 @@ impl BitLanes for Popcount {
     }
 
     #[inline(always)]
-    fn and(self, a: __m512i, b: __m512i) -> __m512i {
-        in_registers!(_mm512_and_si512(a, b))
+    fn or(self, a: __m512i, b: __m512i) -> __m512i {
+        in_registers!(_mm512_or_si512(a, b))
     }
 
     #[inline(always)]
@@ -67,7 +67,16 @@ impl BitLanes for Popcount {
 
     #[inline(always)]
     fn total(self, counts: __m512i) -> u32 {
-        cast(in_registers!(_mm512_reduce_add_epi32(counts)))
+        let [even, odd]: [u32; 2] = cast(in_registers!(_mm512_reduce_add_epi64(counts)));
+        even + odd
+    }
+
+    #[inline(always)]
+    fn totals(self, [a, b]: [__m512i; 2]) -> [u32; 2] {
+        cast(in_registers!({
+            let pairs = self.add(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
+            _mm512_reduce_add_epi64(pairs)
+        }))
     }
 
     #[inline(always)]

@@ -38,8 +38,8 @@ impl BitLanes for Portable {
     }
 
     #[inline(always)]
-    fn and(self, a: i32x4, b: i32x4) -> i32x4 {
-        a & b
+    fn or(self, a: i32x4, b: i32x4) -> i32x4 {
+        a | b
     }
 
     #[inline(always)]
