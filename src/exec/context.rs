@@ -14,7 +14,7 @@ use crate::Backend;
 /// or `with_context`. A [`Backend`] converts into a context.
 ///
 /// The calling thread always does the work, and threads of the pool join in as they become free.
-/// So however busy the pool is, a call takes no longer than it would on one thread.
+/// So however busy the pool is, a call takes little longer than it would on one thread.
 ///
 /// ```
 /// use std::ops::ControlFlow;

@@ -1,14 +1,12 @@
 //! Finds the rows that repeat others, without ever holding all similar pairs.
 
-use super::driver::{Scan, prepare};
+use std::iter::successors;
+
+use super::driver::{Plan, Scan, prepare};
 use super::join::{HITS_HELD, Join, Scanner, allowed_rows};
 use super::{Hit, Index, Metric, RowSet, Search};
 use crate::exec::Tracker;
 use crate::{Element, Error, Rows, memory, sparse};
-
-/// The rows that are decided together. All pairs among them must fit in memory.
-const BATCH: usize = 1000;
-const _: () = assert!(BATCH * BATCH <= HITS_HELD);
 
 /// A row with this many matches has its component explored at once, without listing its pairs.
 const MANY_MATCHES: usize = 256;
@@ -109,7 +107,7 @@ fn within(join: &impl Join, search: Search, grouping: Grouping) -> Result<Vec<Du
     check(&search, join.metric())?;
     let search = prepare(join, search)?;
     let (rows, tracker) = &allowed_rows(join, &search)?;
-    let finder = Finder { join, search: Search { filter: None, ..search }, rows, tracker };
+    let finder = Finder { join, search, rows, tracker };
     let mut duplicates = match grouping {
         Grouping::Greedy => finder.greedy(),
         Grouping::Components => finder.components(),
@@ -143,49 +141,66 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// The best `k` matches of each of `queries` among `rows`.
+    /// The best `k` matches of each of `queries` among `rows`, all of which take part.
     fn matches(&self, queries: &[usize], rows: &RowSet, k: usize) -> Result<Vec<Vec<Hit>>, Error> {
-        let search = Search { k, ..self.search.within(rows) };
+        let search = Search { k, filter: None, ..self.search.within(rows) };
         Scanner::new(self.join, &search, self.tracker).scan(queries)
     }
 
-    /// The same among the `rows` that come after the query.
+    /// The best `k` matches of each of `queries` among the later rows that `search` allows.
     fn later_matches(
         &self,
         queries: &[usize],
-        rows: &RowSet,
+        search: Search,
         k: usize,
     ) -> Result<Vec<Vec<Hit>>, Error> {
-        let search = Search { k, ..self.search.within(rows) };
-        Scanner::new(self.join, &search, self.tracker).later_only().scan(queries)
+        Scanner::new(self.join, &Search { k, ..search }, self.tracker).later_only().scan(queries)
     }
 
-    /// Compares each batch with the rows kept so far, and then the unmatched rows with their batch.
-    fn greedy(&self) -> Result<Vec<Duplicate>, Error> {
-        let (mut kept, mut duplicates) = (RowSet::default(), Vec::new());
-        for batch in self.rows.chunks(BATCH) {
-            let earlier = self.matches(batch, &kept, 1)?;
-            let mut best = Vec::from_iter(earlier.iter().map(|hits| hits.first().copied()));
-            let unmatched = batch.iter().zip(&best).filter(|(_, best)| best.is_none());
-            let unmatched = Vec::from_iter(unmatched.map(|(&row, _)| row));
-            let later =
-                self.later_matches(&unmatched, &batch.iter().copied().collect(), usize::MAX)?;
+    /// The most queries to search for together: two blocks for each thread.
+    fn batch_len(&self) -> usize {
+        let plan = Plan::new(self.join, &self.search, self.rows.len());
+        (2 * plan.block * plan.workers.count()).min(HITS_HELD / MANY_MATCHES)
+    }
 
-            for (&row, hits) in unmatched.iter().zip(later) {
-                if best[rank(batch, row)].is_none() {
-                    kept.insert(row);
-                    for Hit { index, score } in hits {
-                        let best = &mut best[rank(batch, index)];
-                        if best.is_none_or(|best| score > best.score) {
-                            *best = Some(Hit { index: row, score });
-                        }
+    /// The sizes of batches. They start small, in case the first row matches all others.
+    fn growing_batches(&self) -> impl Iterator<Item = usize> {
+        let most = self.batch_len();
+        successors(Some(1), move |size| Some(most.min(4 * size)))
+    }
+
+    /// Searches the later rows for each row that is not yet known to be dropped.
+    fn greedy(&self) -> Result<Vec<Duplicate>, Error> {
+        let mut originals = memory::filled(self.rows.len(), None::<Hit>)?;
+        let mut done = 0;
+        for size in self.growing_batches() {
+            let undecided = (done..self.rows.len()).filter(|&at| originals[at].is_none());
+            let batch = Vec::from_iter(undecided.take(size));
+            let Some(&last) = batch.last() else { break };
+            let (queries, k) =
+                (Vec::from_iter(batch.iter().map(|&at| self.rows[at])), HITS_HELD / size);
+            for (&at, mut hits) in batch.iter().zip(self.later_matches(&queries, self.search, k)?) {
+                if originals[at].is_some() {
+                    continue;
+                }
+                let row = self.rows[at];
+                if hits.len() == k {
+                    hits = self.later_matches(&[row], self.search, usize::MAX)?.remove(0);
+                }
+                for Hit { index, score } in hits {
+                    let best = &mut originals[rank(self.rows, index)];
+                    if best.is_none_or(|best| score > best.score) {
+                        *best = Some(Hit { index: row, score });
                     }
                 }
             }
-            for (&row, best) in batch.iter().zip(best) {
-                best.map_or(Ok(()), |hit| record(&mut duplicates, row, hit))?;
-            }
-            self.tracker.advance(batch.len())?;
+            self.tracker.advance(last + 1 - done)?;
+            done = last + 1;
+        }
+        self.tracker.advance(self.rows.len() - done)?;
+        let mut duplicates = Vec::new();
+        for (&row, original) in self.rows.iter().zip(originals) {
+            original.map_or(Ok(()), |hit| record(&mut duplicates, row, hit))?;
         }
         Ok(duplicates)
     }
@@ -194,20 +209,19 @@ impl Finder<'_> {
     fn components(&self) -> Result<Vec<Duplicate>, Error> {
         let mut forest = Forest::new(self.rows)?;
         let mut pending = RowSet::from_iter(self.rows.iter().copied());
-        // Batches start small, in case the first row matches all others.
-        let mut size = 1;
-        while !pending.is_empty() {
+        for size in self.growing_batches() {
+            if pending.is_empty() {
+                break;
+            }
             let batch = pending.as_slice()[..size.min(pending.len())].to_vec();
-            for (&row, hits) in
-                batch.iter().zip(self.later_matches(&batch, &pending, MANY_MATCHES)?)
-            {
+            let found = self.later_matches(&batch, self.search.within(&pending), MANY_MATCHES)?;
+            for (&row, hits) in batch.iter().zip(found) {
                 hits.iter().for_each(|hit| forest.unite(row, hit.index));
                 if hits.len() == MANY_MATCHES && pending.contains(row) {
                     self.explore(row, &mut pending, &mut forest)?;
                 }
             }
             self.retire(&batch, &mut pending)?;
-            size = BATCH.min(2 * size);
         }
         self.score_against_roots(forest)
     }
@@ -222,7 +236,7 @@ impl Finder<'_> {
         let mut frontier = vec![start];
         self.retire(&frontier, pending)?;
         while !frontier.is_empty() && !pending.is_empty() {
-            let mut batch = frontier.split_off(frontier.len().saturating_sub(BATCH));
+            let mut batch = frontier.split_off(frontier.len().saturating_sub(self.batch_len()));
             batch.sort_unstable();
             let k = HITS_HELD / batch.len();
             let found = self.matches(&batch, pending, k)?;

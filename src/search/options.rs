@@ -87,7 +87,7 @@ impl<'a> Search<'a> {
         Self { filter: Some(filter), ..self }
     }
 
-    /// Only rows in `rows`, at a cost that follows their number. See [`RowSet`].
+    /// Only rows in `rows`. The cost follows their number, and is lowest if they are contiguous. See [`RowSet`].
     pub fn within(self, rows: &'a RowSet) -> Self {
         Self { within: Some(rows), ..self }
     }

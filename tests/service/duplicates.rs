@@ -48,7 +48,7 @@ fn components(
 #[test]
 fn both_groupings_equal_a_loop_over_the_pair_function() {
     for (number, case @ (_, metric)) in CASES.into_iter().enumerate() {
-        // More than two batches for one dense and one sparse case.
+        // Batches of full size for one dense and one sparse case.
         let len = if number < 2 { 2700 } else { 400 };
         let data = Data::random(len, 1);
         let mut index = data.index(case);
@@ -89,6 +89,16 @@ fn a_hundred_thousand_copies_are_found_without_their_five_billion_pairs() {
             assert!(found.into_iter().eq(expected), "{case:?}, {grouping:?}");
         }
     }
+}
+
+#[test]
+fn a_late_row_with_more_copies_than_a_batch_can_hold_stands_for_them_all() {
+    let distinct = Data::random(100, 7).floats.into_iter().map(|value| value as u8);
+    let data = Data::new(distinct.chain([9, 0, 0].repeat(17_000 * DIM / 3)).collect());
+    let (rows, case) = (Vec::from_iter(0..17_100), CASES[0]);
+    let expected = greedy(&rows, |a, b| data.score(case, a, b), 0.99);
+    let found = data.index(case).duplicates(Search::all().min_score(0.99), Grouping::Greedy);
+    assert!(found.unwrap() == expected);
 }
 
 #[test]
