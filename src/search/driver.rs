@@ -92,7 +92,7 @@ pub fn query_cost(scan: &impl Scan, search: Search) -> usize {
     scan.cost(&search.context(search.context.or_backend(scan.backend())))
 }
 
-/// Checks the options against the scan's metric, and settles the back end.
+/// Checks the options against the scan's metric, and chooses the back end.
 pub fn prepare<'s>(scan: &impl Scan, search: Search<'s>) -> Result<Search<'s>, Error> {
     search.check(scan.metric())?;
     Ok(search.context(search.context.or_backend(scan.backend())))

@@ -41,16 +41,16 @@ pub fn cooccurrences_with(
     window: usize,
     context: Context,
 ) -> Result<Matrix, Error> {
-    let mut tally = PairCounts::new(context);
+    let mut pairs = PairCounts::new(context);
     for (sequence, tokens) in sequences.into_iter().enumerate() {
         let tokens = tokens.as_ref();
         if let Some(place) = tokens.iter().position(|&token| token as usize >= vocabulary) {
             let token = tokens[place];
             return Err(Error::TokenOutOfRange { sequence, place, token, vocabulary });
         }
-        tally.count(tokens, window)?;
+        pairs.count(tokens, window)?;
     }
-    tally.into_matrix(vocabulary)
+    pairs.into_matrix(vocabulary)
 }
 
 /// Counts of unordered pairs, each packed with its smaller token in the high half.

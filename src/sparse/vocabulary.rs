@@ -1,4 +1,4 @@
-//! Small numbers for the columns in use, so that a table by column need not have `dim` places.
+//! Small numbers for the columns in use, so that a table by column need not have `dim` entries.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ use crate::{Error, memory};
 pub(super) enum Vocabulary {
     /// Every column below this bound is its own term.
     Direct(usize),
-    /// A term is a place in the list of used columns. This serves hashed features.
+    /// A term is an index into the list of used columns. This serves hashed features.
     Listed {
         columns: Vec<u32>,
         /// Where the columns with each value of `column >> shift` start, and then the list's length.
@@ -69,7 +69,7 @@ impl Vocabulary {
         let Some(&[start, end]) = buckets.get(bucket..).and_then(<[_]>::first_chunk) else {
             return columns.len();
         };
-        (columns[start..end].binary_search(&column)).map_or(columns.len(), |place| start + place)
+        (columns[start..end].binary_search(&column)).map_or(columns.len(), |offset| start + offset)
     }
 
     /// The column of a term below `len()`.

@@ -214,7 +214,7 @@ impl Pass<'_> {
         candidates.retain(|candidate| candidate.upper_bound >= leaders.cutoff());
     }
 
-    /// Walks the skipped lists after all, since too many rows were left in doubt.
+    /// Walks the skipped lists after all, since too many rows are still candidates.
     fn complete_sums(&mut self, skipped: &[Term]) {
         let sums = Sums::new(skipped, self.window.slots());
         for candidate in self.candidates.iter_mut() {

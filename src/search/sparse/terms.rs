@@ -51,14 +51,14 @@ pub(super) fn cost(first: &[Term]) -> usize {
 
 /// How many terms to walk, if a hit needs a sum of `cutoff`. The rest cannot reach that on their own.
 ///
-/// The closer they come, the more rows stay in doubt and must be scored. `doubt_cost` is the price
+/// The closer they come, the more rows stay candidates and must be scored. `scoring_cost` is the price
 /// of that when they come halfway. The guess for other distances affects only speed.
-pub(super) fn cut(terms: &[Term], cutoff: f32, doubt_cost: f32) -> usize {
+pub(super) fn cut(terms: &[Term], cutoff: f32, scoring_cost: f32) -> usize {
     let (mut cut, mut least) = (terms.len(), cost(terms) as f32);
     for (number, term) in terms.iter().enumerate().rev().take_while(|(_, term)| term.rest < cutoff)
     {
-        let total =
-            cost(&terms[..number]) as f32 + doubt_cost * (term.rest / (cutoff - term.rest)).powi(2);
+        let total = cost(&terms[..number]) as f32
+            + scoring_cost * (term.rest / (cutoff - term.rest)).powi(2);
         if total < least {
             (cut, least) = (number, total);
         }
