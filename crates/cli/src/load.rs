@@ -38,7 +38,8 @@ pub struct Input {
 #[derive(Args)]
 #[command(next_help_heading = "The second file")]
 pub struct SecondInput {
-    /// Its --labels. Likewise --query-format, -encoding, -tensor, -label-column, -vector-column and -text-column
+    /// Its --labels. Likewise --query-format, -encoding, -tensor, -label-column,
+    /// -vector-column and -text-column
     #[arg(long, value_name = "FILE", alias = "second-labels")]
     query_labels: Option<PathBuf>,
     #[command(flatten)]

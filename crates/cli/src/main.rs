@@ -24,8 +24,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use commands::{dedup, eval, matrix, neighbors, pairs, sample, search};
 
 const EXAMPLES: &str = "\
-Files: npy, npz, safetensors, Parquet, Arrow, fvecs, word2vec, GloVe, CSV, TSV, JSON, JSON Lines, a saved
-index and plain text, gzipped or not. A folder or a pattern stands for its files, and - for standard input.
+Files: npy, npz, safetensors, Parquet, Arrow, fvecs, word2vec, GloVe, CSV, TSV, JSON, JSON Lines,
+a saved index or plain text, gzipped or not. A folder or a pattern stands for its files, and
+- for standard input.
 
 Examples (the first writes the small files that the others read):
   cosimd sample

@@ -16,7 +16,7 @@ pub fn in_order<Block, Part>(
     work: impl Fn(Block) -> Result<Part> + Sync,
     finish: impl FnMut(Part) -> Result<()> + Send,
 ) -> Result<()> {
-    // `finish` is a baton that each block passes to the next. A block that fails drops it.
+    // Each block passes `finish` on to the next when its turn is over. One that fails drops it.
     let (start, first_turn) = mpsc::sync_channel(1);
     let _ = start.send(finish);
     let queue = Mutex::new((blocks.fuse(), first_turn));

@@ -19,7 +19,8 @@ use crate::{read, text};
 pub struct Arguments {
     /// The rows to search
     file: PathBuf,
-    /// A label, or in a file without labels a row number. Each is a query, unless + or - joins it to the last: king - man + woman
+    /// A label, or in a file without labels a row number. Each is a query, unless + or - joins it
+    /// to the last: king - man + woman
     #[arg(required_unless_present = "row", value_name = "WORD")]
     words: Vec<String>,
     /// Take the row with this number, from 0, as a query; can be repeated

@@ -206,6 +206,7 @@ fn a_quote_that_encloses_no_cell_is_part_of_its_label() {
         ["\"\"", "\"b\"c", "c"],
     ] {
         expect_rows(&table(labels, "\t"), "", labels);
+        expect_rows(&table(labels, "\t").replace('\n', "\r\n\r\n"), "", labels);
         expect_rows(&table(labels, ","), "--no-quotes", labels);
         Folder::with("t.csv", table(labels, ",")).fail("matrix t.csv", &["--no-quotes"]);
     }
@@ -213,6 +214,8 @@ fn a_quote_that_encloses_no_cell_is_part_of_its_label() {
         let quoted = table(["\"\"\"\"", "\"b\nc\"", "\"\"\"s\""], separator);
         expect_rows(&quoted, "", ["\"", "b\nc", "\"s"]);
     }
+    let folder = Folder::with("t", "id\ttext\tv\n1\t\"a\nb\"\t[3 4]\n2\tc\t[4 3]\n");
+    folder.expect("neighbors t 1", &[("1", "2", 0.96)]);
     let long = "w\t0.125\t0.25\n".repeat(40_000);
     let folder = Folder::with("late", format!("{long}\"\t1\t2\n{long}"))
         .and("mixed", format!("\"a\"\t0.5\t1.5\n{long}\"\t1\t2\n{long}"));

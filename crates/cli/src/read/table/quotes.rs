@@ -83,7 +83,7 @@ struct Scanner {
 #[derive(Clone, Copy)]
 struct Open {
     line: usize,
-    /// That of its line, if the line could be a row of its own.
+    /// That of its line, if that could be a row, until the next line has been compared with it.
     shape: Option<Shape>,
 }
 
@@ -102,11 +102,12 @@ impl Scanner {
         }
         let (mut line_end, mut row_end) = (0, None);
         for (number, line) in block.lines() {
-            if let Some(open) = self.open.filter(|open| open.line + 1 == number)
-                && open.shape.is_some()
-                && open.shape == self.shape(line)
+            if !line.trim_ascii().is_empty()
+                && let Some(open) = &mut self.open
+                && let (opening_line, Some(shape)) = (open.line, open.shape.take())
+                && Some(shape) == self.shape(line)
             {
-                return Err(open.line);
+                return Err(opening_line);
             }
             let starts_row = self.open.is_none();
             self.scan_line(number, line)?;
@@ -149,18 +150,17 @@ impl Scanner {
 
     fn shape(&self, line: &[u8]) -> Option<Shape> {
         let cells = || line.split(|&byte| byte == self.separator).map(<[u8]>::trim_ascii);
-        let shape = Shape {
-            cells: cells().count(),
-            numbers: cells().filter(|cell| is_number(cell)).count(),
-        };
-        // Prose has commas and NumPy's arrays have spaces, but neither has tabs.
+        let (cells, numbers) = (cells().count(), cells().filter(|cell| is_number(cell)).count());
         let could_be_row = match self.separator {
-            b'\t' => shape.cells >= self.width.max(2),
-            _ => shape.numbers >= 2 && shape.numbers + 1 == shape.cells && !line.contains(&b'['),
+            // Text seldom has tabs, so as many as in the rows above are sign enough.
+            b'\t' if self.width >= 2 => {
+                return (cells == self.width).then_some(Shape { cells, numbers: 0 });
+            }
+            b'\t' => cells >= 2,
+            // Prose has commas, and NumPy's arrays have spaces.
+            _ => cells >= 3 && numbers + 1 >= cells && !line.contains(&b'['),
         };
         // The label with the quote is no number, but the next one may be.
-        let is_numeric = shape.numbers == shape.cells;
-        (could_be_row || is_numeric)
-            .then_some(Shape { numbers: shape.numbers - usize::from(is_numeric), ..shape })
+        could_be_row.then(|| Shape { cells, numbers: numbers.min(cells - 1) })
     }
 }
