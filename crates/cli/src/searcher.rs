@@ -23,7 +23,11 @@ impl<'a> Searcher<'a> {
         let index = match (&mut self.index, self.rows, queries) {
             (Some(index), ..) => index,
             (None, AnyRows::F32(rows), AnyRows::F32(queries)) if is_last => {
-                return Ok(cosimd::search_batch(queries, rows, search.metric(self.metric))?);
+                let search = search.metric(self.metric);
+                return Ok(match queries.len() {
+                    1 => vec![cosimd::search(queries.row(0), rows, search)?],
+                    _ => cosimd::search_batch(queries, rows, search)?,
+                });
             }
             (index, ..) => index.insert(AnyIndex::new(self.rows, self.metric, Context::new())?),
         };
