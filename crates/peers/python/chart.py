@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 WIDTH, LABELS, BARS, TOP, STEP = 860, 370, 330, 58, 28
+BLUE, ORANGE, GREY = "#2f81c7", "#c7662f", "#59636e"
 STYLE = """
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }
 .title { font-size: 15px; font-weight: 600 }
@@ -15,17 +16,26 @@ text { font: 13px system-ui, sans-serif; fill: #1f2328 }
 """
 
 
+def document(title: str, height: int, shapes: list[str]) -> str:
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}">',
+        f"<style>{STYLE}</style>",
+        f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#fff"/>',
+        f'<text class="title" x="16" y="26">{escape(title)}</text>',
+        *shapes,
+        "</svg>\n",
+    ]
+    return "\n".join(lines)
+
+
 def chart(title: str, bars: list[tuple[str, str, float]]) -> str:
     """Each bar is a label, a peer's name and a ratio. The scale is linear, and starts at 0."""
     scale = BARS / max(1.0, *(ratio for _, _, ratio in bars))
     bottom, level = TOP + STEP * len(bars), LABELS + scale
-    shapes = [
-        f'<rect width="{WIDTH}" height="{bottom + 12}" rx="6" fill="#fff"/>',
-        f'<text class="title" x="16" y="26">{escape(title)}</text>',
-    ]
+    shapes = []
     for number, (label, peer, ratio) in enumerate(bars):
         y, length = TOP + STEP * number, ratio * scale
-        colour = "#2f81c7" if ratio >= 1 else "#c7662f"
+        colour = BLUE if ratio >= 1 else ORANGE
         shapes += [
             f'<text x="{LABELS - 10}" y="{y + 18}" text-anchor="end">{escape(label)}</text>',
             f'<rect x="{LABELS}" y="{y + 4}" width="{length:.1f}" height="20" fill="{colour}"/>',
@@ -39,8 +49,7 @@ def chart(title: str, bars: list[tuple[str, str, float]]) -> str:
         f'<path d="M{level:.1f} {TOP - 2}V{bottom + 2}" stroke="#1f2328" stroke-dasharray="3 3"/>',
         f'<text class="note" x="{level:.1f}" y="{TOP - 8}" text-anchor="middle">1×</text>',
     ]
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 12}">'
-    return "\n".join([opening, f"<style>{STYLE}</style>", *shapes, "</svg>\n"])
+    return document(title, bottom + 12, shapes)
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """Times cosimd beside its Python peers, in one process, and prints a table.
 
-A ratio above 1 means that cosimd is faster than the fastest peer whose answer is right. The error
-is cosimd's largest against float64. The sweep ends by listing its rows again, worst first.
+Times are medians of runs taken in turns. A ratio above 1 means that cosimd is faster than the
+fastest peer whose answer is right, or than an approximate peer at the recall shown. The error is
+cosimd's largest against float64. The sweep ends by listing its rows again, worst first.
 """
 
 import argparse
@@ -12,10 +13,13 @@ from pathlib import Path
 import cosimd
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import approximate
 import bindings
 import counts
 import dense
+import hard
 import matrices
+import metrics
 import sweep
 from data import Inputs
 from race import Result, duration, race
@@ -23,6 +27,10 @@ from race import Result, duration, race
 SUITES = {
     "matrices": matrices.cases,
     "dense": dense.cases,
+    "approximate": approximate.cases,
+    "metrics": metrics.cases,
+    "hard": hard.cases,
+    "small": dense.small_cases,
     "sparse": counts.cases,
     "bindings": bindings.cases,
     "sweep": sweep.cases,
@@ -36,10 +44,7 @@ def arguments() -> argparse.Namespace:
     add("--only", default="", metavar="REGEX", help="run the rows whose names match")
     add("--skip", default="^$", metavar="REGEX", help="leave out the rows whose names match")
     add("--list", action="store_true", help="print the rows' names, and run nothing")
-    add("--npy", nargs="+", type=Path, default=[], help="embeddings; 1,000 rows become the queries")
-    add("--text", type=Path, help="documents, one a line")
-    add("--join-rows", type=int, default=50_000, help="rows for all-pairs jobs (%(default)s)")
-    add("--threads", type=int, default=cosimd.get_num_threads(), help="for all (%(default)s)")
+    Inputs.add_arguments(parser)
     add("--seconds", type=float, default=0.3, help="for each contestant in a row (%(default)s)")
     add("--tsv", type=Path, help="append the results to this file")
     return parser.parse_args()
@@ -48,7 +53,7 @@ def arguments() -> argparse.Namespace:
 def line(width: int, work: str, *cells: str) -> str:
     ours, peer, theirs, ratio, error, others = cells
     return (
-        f"{work:{width}}  {ours:>8}  {peer:20} {theirs:>8} {ratio:>7}  {error:7}  {others}".rstrip()
+        f"{work:{width}}  {ours:>8}  {peer:40} {theirs:>8} {ratio:>7}  {error:7}  {others}".rstrip()
     )
 
 
@@ -66,7 +71,7 @@ def save(result: Result, path: Path) -> None:
 
 def main() -> None:
     options = arguments()
-    inputs = Inputs(tuple(options.npy), options.text, options.threads, options.join_rows)
+    inputs = Inputs.from_arguments(options)
     chosen = [
         (work, contest)
         for suite in options.suites
@@ -84,7 +89,7 @@ def main() -> None:
     width = max(len(work) for work, _ in chosen)
     blas = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
     print(f"back end: {cosimd.backend()}, threads: {options.threads}, BLAS kernels:", *blas)
-    print(line(width, "work", "cosimd", "best peer", "its time", "ratio", "error", "other peers"))
+    print(line(width, "work", "cosimd", "best peer", "its time", "ratio", "error", "notes"))
     results = []
     for work, contest in chosen:
         results.append(race(work, contest(), options.seconds))

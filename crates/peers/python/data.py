@@ -1,11 +1,13 @@
 """The inputs: the user's files, or generated ones that resemble them."""
 
+import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import cosimd
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import CountVectorizer
@@ -22,10 +24,38 @@ def embeddings(rows: int, dim: int, seed: int = 0) -> Array:
     table = random.standard_normal((rows, dim), np.float32)
     for block in np.array_split(table, rows // 4096 + 1):
         block += 0.7 * topics[random.integers(len(topics), size=len(block))]
-    repeats = random.integers(rows, size=(2, rows // 50))
-    table[repeats[0]] = 0.2 * table[repeats[0]] + table[repeats[1]]
+    _repeat_some(table, random)
     table *= np.geomspace(1, 0.4, dim, dtype=np.float32)
     return table
+
+
+def clustered(rows: int, dim: int) -> Array:
+    """Rows like sentence embeddings, in clusters of about 100 within 100 broader topics.
+
+    A third of the principal axes hold three quarters of the variance, and a row's tenth neighbour
+    has a cosine of about 0.55. One row in 50 nearly repeats another.
+    """
+    random = np.random.default_rng([rows, dim])
+    topics = 0.65 * random.standard_normal((100, dim), np.float32)
+    centres = 0.72 * random.standard_normal((rows // 100 + 1, dim), np.float32)
+    centres += topics[random.integers(len(topics), size=len(centres))]
+    rotation = np.linalg.qr(random.standard_normal((dim, dim))).Q
+    axes = (np.geomspace(1, 0.16, dim)[:, None] * rotation).astype(np.float32)
+    table = random.standard_normal((rows, dim), np.float32)
+    for block in np.array_split(table, rows // 4096 + 1):
+        block[:] = (block + centres[random.integers(len(centres), size=len(block))]) @ axes
+    _repeat_some(table, random)
+    return table
+
+
+def gaussian(rows: int, dim: int) -> Array:
+    """Rows with no structure for a search to use."""
+    return np.random.default_rng([rows, dim]).standard_normal((rows, dim), np.float32)
+
+
+def _repeat_some(table: Array, random: np.random.Generator) -> None:
+    copies, originals = random.integers(len(table), size=(2, len(table) // 50))
+    table[copies] = 0.2 * table[copies] + table[originals]
 
 
 def unit(rows: Array) -> Array:
@@ -50,8 +80,10 @@ def _split(path: Path) -> tuple[Array, Array]:
     return shuffled[:QUERIES], shuffled[QUERIES:]
 
 
-def _generated(dim: int) -> tuple[Array, Array]:
-    return embeddings(QUERIES, dim, seed=1), embeddings(100_000, dim)
+@lru_cache(maxsize=1)
+def _generated(kind: Callable[[int, int], Array], rows: int, dim: int) -> tuple[Array, Array]:
+    table = kind(QUERIES + rows, dim)
+    return table[:QUERIES], table[QUERIES:]
 
 
 Table = Callable[[], tuple[Array, Array]]
@@ -65,12 +97,40 @@ class Inputs:
     tables: tuple[Path, ...]
     text: Path | None
     threads: int
+    rows: int
     join_rows: int
+    hnsw_cache: Path | None
+
+    @staticmethod
+    def add_arguments(parser: argparse.ArgumentParser) -> None:
+        add, threads = parser.add_argument, cosimd.get_num_threads()
+        add("--npy", nargs="+", type=Path, default=[], help="embeddings; 1,000 become the queries")
+        add("--text", type=Path, help="documents, one a line")
+        add("--threads", type=int, default=threads, help="for all (%(default)s)")
+        add("--rows", type=int, default=100_000, help="generated embeddings (%(default)s)")
+        add("--join-rows", type=int, default=50_000, help="rows for all-pairs jobs (%(default)s)")
+        add("--hnsw-cache", type=Path, metavar="FOLDER", help="keep hnswlib's indexes here")
+
+    @classmethod
+    def from_arguments(cls, options: argparse.Namespace) -> Self:
+        sizes = options.threads, options.rows, options.join_rows
+        return cls(tuple(options.npy), options.text, *sizes, options.hnsw_cache)
 
     def dense(self, *dims: int) -> dict[str, Table]:
         """The user's tables by name or, if there are none, one for each of `dims`."""
-        given: dict[str, Table] = {path.stem: partial(_split, path) for path in self.tables}
-        return given or {f"generated {dim}": partial(_generated, dim) for dim in dims}
+        return self._given() or {
+            f"generated {dim}": partial(_generated, embeddings, self.rows, dim) for dim in dims
+        }
+
+    def searched(self) -> dict[str, Table]:
+        """The same for search, whose speed depends on the structure of the rows."""
+        return self._given() or {
+            kind.__name__: partial(_generated, kind, self.rows, 384)
+            for kind in (clustered, gaussian)
+        }
+
+    def _given(self) -> dict[str, Table]:
+        return {path.stem: partial(_split, path) for path in self.tables}
 
     @property
     def text_name(self) -> str:

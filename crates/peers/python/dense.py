@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import cosimd
@@ -14,23 +15,85 @@ from race import Call, Cases, Contest
 
 # FAISS multiplies matrices only for batches of this many values or more.
 FAISS_THRESHOLD = faiss.cvar.distance_compute_blas_threshold
+# The time of one query is the mean over this many.
+SINGLE_QUERIES = 64
+
+Search = Callable[[Array], Any]
+"""Gives `(scores, indices)` for a batch of queries."""
 
 
 def cases(inputs: Inputs) -> Cases:
-    for name, table in inputs.dense(384).items():
-        for count, k in (1000, 10), (1000, 100), (16, 10), (1, 10):
-            queries = "one query" if count == 1 else f"{count} queries"
-            yield f"search, {queries}, k={k}, {name}", partial(_first_queries, table, count, k)
+    for name, table in inputs.searched().items():
+        for count, k in (1000, 10), (1000, 100), (16, 10):
+            yield (
+                f"search, {count} queries, k={k}, {name}",
+                partial(_first_queries, table, count, k),
+            )
+        yield f"search, one query, k=10, {name}", partial(one_query, table)
+        yield f"search, one query, one thread, k=10, {name}", partial(one_query, table, threads=1)
         yield f"search, 1000 queries, half the rows allowed, {name}", partial(_half, table)
         yield f"build, {name}", partial(_on_rows, build, table, None)
+        yield f"build and search, 1000 queries, {name}", partial(_build_and_search, table)
         size = inputs.join_rows
         yield f"all pairs ≥ 0.9, {size} rows at most, {name}", partial(_on_rows, pairs, table, size)
     yield "search, a million queries, 256 centroids, k=1", _centroids
 
 
+def small_cases(inputs: Inputs) -> Cases:
+    for dim, rows, count, k in product(
+        (100, 384), (10, 100, 1000), (1, 16, 200), (1, 10, 100, 1000)
+    ):
+        if k <= rows:
+            yield (
+                f"search {rows}×{dim}, {count} queries, k={k}",
+                partial(_small, rows, dim, count, k),
+            )
+
+
+def _small(rows: int, dim: int, count: int, k: int) -> Contest:
+    return search(embeddings(count, dim, seed=1), embeddings(rows, dim), k)
+
+
 def _first_queries(table: Table, count: int, k: int) -> Contest:
     queries, rows = table()
     return search(queries[:count], rows, k)
+
+
+def one_by_one(search: Search, queries: Array) -> Call:
+    """A call for each query. To repeat a single query would leave its rows in the cache."""
+    batches = list(queries[:, None])
+    return lambda: tuple(map(np.concatenate, zip(*map(search, batches), strict=True)))
+
+
+def one_query(table: Table, threads: int | None = None) -> Contest:
+    queries, rows = table()
+    queries, units = unit(queries[:SINGLE_QUERIES]), unit(rows)
+    searches: dict[str, Search] = {
+        "FAISS": partial(faiss_search, flat_index(units), k=10),
+        "NumPy": partial(numpy_search, rows=units, k=10),
+        **_panoramas(units, 10),
+    }
+    return Contest(
+        one_by_one(partial(cosimd.Index(rows).search, k=10), queries),
+        {name: one_by_one(search, queries) for name, search in searches.items()},
+        oracle.top_k(queries, rows, 10),
+        requests=len(queries),
+        threads=threads,
+    )
+
+
+def _panoramas(units: Array, k: int) -> dict[str, Search]:
+    """FAISS's Panorama index needs rows in their principal axes. Rotating a query is timed."""
+    rotation = np.linalg.eigh((units.T @ units).astype(np.float64)).eigenvectors
+    rotation = np.ascontiguousarray(rotation[:, ::-1], np.float32)
+    rotated = units @ rotation
+
+    def with_levels(levels: int) -> Search:
+        index = faiss.IndexFlatIPPanorama(units.shape[1], levels)
+        index.add(rotated)
+        return lambda queries: index.search(queries @ rotation, k)
+
+    return {f"FAISS Panorama, {levels} levels": with_levels(levels) for levels in (8, 16)}
 
 
 def _half(table: Table) -> Contest:
@@ -50,6 +113,11 @@ def flat_index(units: Array) -> Any:
     index = faiss.IndexFlatIP(units.shape[1])
     index.add(units)
     return index
+
+
+def faiss_search(index: Any, queries: Array, k: int) -> Any:
+    faiss.cvar.distance_compute_blas_threshold = FAISS_THRESHOLD
+    return index.search(queries, k)
 
 
 def search(
@@ -117,6 +185,23 @@ def build(rows: Array) -> Contest:
     peers: dict[str, Call] = {"FAISS": with_faiss}
     return Contest(
         partial(cosimd.Index, rows), peers, lambda index: error(index.search(queries, 1))
+    )
+
+
+def _build_and_search(table: Table) -> Contest:
+    """As in `build`, FAISS normalises in place."""
+    queries, rows = table()
+    scratch_queries, scratch_rows = queries.copy(), rows.copy()
+
+    def with_faiss() -> Any:
+        faiss.normalize_L2(scratch_rows)
+        faiss.normalize_L2(scratch_queries)
+        return faiss_search(flat_index(scratch_rows), scratch_queries, 10)
+
+    return Contest(
+        lambda: cosimd.Index(rows).search(queries, 10),
+        {"FAISS": with_faiss},
+        oracle.top_k(queries, rows, 10),
     )
 
 
