@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from collections import deque
 from decimal import Decimal
 from fractions import Fraction
 
@@ -117,6 +118,7 @@ MASKED = np.ma.array([1, 99], mask=[0, 1])
     [
         lambda: cosine_similarity([MASKED], [[1, 0]]),
         lambda: cosine_similarity(([1, 0], MASKED)),
+        lambda: cosine_similarity(deque([MASKED])),
         lambda: cosine_similarity([list(MASKED)]),
         lambda: cosine_similarity(pd.Series([MASKED, MASKED])),
         lambda: cosine_similarity(dask.array.from_array(MASKED[None], asarray=False)),
@@ -143,6 +145,7 @@ def series(*labels):
 LABELLED = [
     lambda row: row.to_frame().T,
     lambda row: [row],
+    lambda row: deque([row]),
     lambda row: pd.Series([row], dtype=object),
     lambda row: pl.DataFrame({str(label): [value] for label, value in row.items()}),
     lambda row: pa.table({str(label): [value] for label, value in row.items()}),
@@ -169,6 +172,9 @@ def test_labels_must_agree(compare, rows):
         compare(series(0, 1), series(1, 0), rows)
     with pytest.raises(ValueError, match="different labels: at position 1.*'gin'"):
         compare(series("tea", "rum"), series("tea", "gin"), rows)
+    with pytest.raises(ValueError, match="different labels"):
+        compare(series(0, 1), series(0, 5), rows)
+    compare(series(0, 1), series(1, 2), rows)
     compare(series("columns", "dims"), series("columns", "dims"), rows)
     compare(series("tea", "rum"), series(0, 1), rows)
 
@@ -181,6 +187,19 @@ def test_a_filter_must_be_in_the_order_of_the_rows():
     for rows, filter in (np.eye(3), shuffled.allowed), (shuffled.vector, frame.allowed):
         with pytest.raises(ValueError, match="filter has the labels of the rows in another order"):
             Index(rows).search([1, 1, 1], 3, filter=filter)
+
+
+def test_a_filter_that_is_labelled_by_id():
+    index, allowed = Index(np.eye(2), ids=["a", "b"]), pd.Series({"a": False, "b": True})
+    assert index.search([1, 0], 2, filter=allowed)[1].tolist() == ["b"]
+    with pytest.raises(ValueError, match="another order"):
+        index.search([1, 0], 2, filter=allowed[::-1])
+
+
+def test_repeated_small_integers_do_not_overflow():
+    rows = scipy.sparse.coo_array((np.int8([75, 75, 100, 100]), ([0] * 4, [0, 0, 1, 1])))
+    assert cosine_similarity(rows, [[1, 0]]).item() == pytest.approx(0.6)
+    assert Index([[1, 0]]).search(rows, 1)[0].item() == pytest.approx(0.6)
 
 
 @pytest.mark.parametrize("nothing", [[], (), np.array([]), np.empty((0, 0)), pd.DataFrame()])

@@ -52,10 +52,12 @@ def test_ids_stand_for_positions(build, names):
 @pytest.mark.parametrize("ids", [None, []])
 def test_an_empty_index_takes_ids_of_either_type(ids):
     index = Index(np.empty((0, 2)), ids=ids)
+    tenant = RowSet(index=index)
     index.upsert(pd.Series(["a", "b"]), np.eye(2))
     index.upsert([], [])
     index.remove(np.array(["a"]))
-    assert index.search([1, 0], 2)[1].tolist() == ["b"]
+    tenant.add("b")
+    assert index.search([1, 0], 2, within=tenant)[1].tolist() == ["b"]
 
 
 @pytest.mark.parametrize(

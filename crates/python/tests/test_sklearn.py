@@ -60,6 +60,12 @@ def test_fit_transform_equals_transform_on_ties_and_zeros(build):
     assert_array_equal([at_once.indices, at_once.data], [later.indices, later.data])
 
 
+def test_numbered_columns_in_another_order_are_refused():
+    frame = pd.DataFrame(ROWS)
+    with pytest.raises(ValueError, match="another order"):
+        KNeighborsTransformer().fit(frame).transform(frame.iloc[:, ::-1])
+
+
 @pytest.mark.filterwarnings("ignore:Graph is not fully connected")
 def test_the_graph_feeds_other_estimators():
     def after_graph(model):

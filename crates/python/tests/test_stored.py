@@ -27,3 +27,12 @@ def test_other_objects_of_version_1():
     assert_allclose(VERSION_1["TfIdf"].idf_, [1, 1.405465, 2.098612], rtol=1e-6)
     assert VERSION_1["TfIdf"].get_params() == {"sublinear_tf": True, "smooth_idf": True}
     assert VERSION_1["unfitted TfIdf"].fit([[1, 0]]).idf_.tolist() == [1, 0]
+
+
+def test_version_2():
+    """Made from the frame {"tea": [0, 3, 4], "rum": [1, 4, 3]} of int8, less its first row."""
+    index, tenant, tfidf = pickle.loads((STORED / "version-2.pickle").read_bytes())
+    distances, ids = index.search([1, 0], 9)
+    assert (distances.tolist(), ids.tolist()) == ([18, 20], ["c", "b"])
+    assert index.search([1, 0], 9, within=tenant)[1].tolist() == ["b"]
+    assert tfidf.feature_names_in_.tolist() == ["tea", "rum"]

@@ -22,7 +22,7 @@ def to_array(value: Any, name: str) -> Array:
     """`value` with its own type of element, without a copy where its memory allows."""
     if type(value) is np.ndarray:
         array = value
-    elif isinstance(value, list | tuple):
+    elif _labels.is_sequence(value):
         return _from_items(value, name)
     elif (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
         array = _from_torch(value, torch)
@@ -53,9 +53,9 @@ def _from_items(items: Sequence[Any] | Array, name: str) -> Array:
     """Numbers, or rows that each have a container of their own."""
     kinds = set(map(type, items))
     if all(issubclass(kind, _SCALARS) or not hasattr(kind, "__len__") for kind in kinds):
-        # An array of objects keeps them, so that an error can name the one that is no number.
-        has_text = any(issubclass(kind, str) for kind in kinds)
-        return np.array(list(items), object if has_text else None)
+        # Mixed objects stay as they are, so that an error can name the odd one.
+        is_mixed = len(kinds) > 1 and (isinstance(items, np.ndarray) or str in kinds)
+        return np.array(list(items), object if is_mixed else None)
     rows = items
     if kinds != {np.ndarray}:
         rows = [to_array(item, f"row {row} of {name}") for row, item in enumerate(items)]
@@ -147,6 +147,8 @@ def _from_polars(column: Any, name: str, polars: Any) -> Array:
             column = column.ext.storage()
         if column.null_count():
             raise _null(_first(column.is_null()) * shape[0] // len(column), name)
+        elif column.dtype == polars.Struct:
+            raise TypeError(f"{name} holds structs; .struct.unnest() makes a frame of them")
         elif column.dtype == polars.List:
             shape.append(_length(column.list.len().to_numpy(), name))
         elif column.dtype == polars.Array:

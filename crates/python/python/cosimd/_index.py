@@ -371,10 +371,20 @@ class Index:
             passed = _options.passing(filter, candidates, index.names(candidates).tolist())
             rows = _core.RowSet(passed)
         elif filter is not None:
-            mask = _options.mask(filter, self.next_position, self._row_labels).view(np.uint8)
+            mask = _options.mask(filter, self.next_position, self._labels_for(filter)).view(
+                np.uint8
+            )
             if rows is None and np.count_nonzero(mask) * _SELECTIVE < len(mask):
                 rows, mask = _core.RowSet(np.flatnonzero(mask.view(bool)).view(np.uintp)), None
         return *limits, mask, rows, bool(single_threaded)
+
+    def _labels_for(self, filter: Filter) -> _labels.Labels:
+        """The labels of the rows: those of `X`, or the ids, if `filter` is labelled by them."""
+        if self._has_ids and (given := _labels.of_rows(filter)) is not None:
+            is_made_up = hasattr(given, "step")  # a RangeIndex
+            if not is_made_up and given.isin(ids := self.ids()).all():
+                return type(given)(ids)
+        return self._row_labels
 
     def _one_row(self, row: Rows) -> Input:
         values = _inputs.numbers(row, "row")

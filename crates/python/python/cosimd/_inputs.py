@@ -44,7 +44,9 @@ def numbers(value: Rows, name: str, others: np.dtype[Any] = FLOAT32) -> Any:
         return floats
     if is_sparse(value):
         _check_real(value.dtype, name)
-        return value
+        # SciPy sums repeated entries in their own type, where small integers would overflow.
+        is_narrow = value.dtype.kind in "iu" and value.dtype.itemsize <= 2
+        return value * np.float32(1) if is_narrow else value
     array = to_array(value, name)
     if array.dtype in _READABLE:
         return array
@@ -216,7 +218,8 @@ def count(value: int, name: str) -> int:
 def ids(value: Any) -> list[Any]:
     """One id, or any collection of them. The compiled module checks their types."""
     if hasattr(value, "__array__"):
-        return list(np.atleast_1d(to_array(value, "ids")).tolist())
+        array = np.atleast_1d(to_array(value, "ids"))
+        return list(array if array.dtype.kind == "M" else array.tolist())
     return [value] if isinstance(value, str | bytes) or not np.iterable(value) else list(value)
 
 

@@ -4,7 +4,8 @@ Values are matched by position. Where both sides carry labels that disagree, tha
 unlike things, so it is refused.
 """
 
-from collections.abc import Iterable
+import array
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,12 @@ Labels: TypeAlias = Any
 """A pandas index or a list, or `None` for values that have no labels."""
 
 _OBJECT = np.dtype(object)
+_BUFFERS = str, bytes, bytearray, memoryview, array.array
+
+
+def is_sequence(value: object) -> bool:
+    """Whether `value` holds Python objects, each of which may have labels or a mask of its own."""
+    return isinstance(value, Sequence) and not isinstance(value, _BUFFERS)
 
 
 def of_columns(value: Any, ndim: int) -> Labels:
@@ -27,7 +34,7 @@ def of_columns(value: Any, ndim: int) -> Labels:
         return value.indexes.get(value.dims[-1])
     if ndim == 1:
         return of_rows(value)
-    if isinstance(value, list | tuple) or getattr(value, "dtype", None) is _OBJECT:
+    if is_sequence(value) or getattr(value, "dtype", None) is _OBJECT:
         return next((labels for _, labels in _of_each(value)), None)
     return None
 
@@ -68,14 +75,12 @@ def check(labels: Labels, expected: Labels, name: str, other: str) -> None:
         return
     if hasattr(labels, "equals") and labels.equals(expected):
         return
-    if isinstance(expected, range) and getattr(labels, "is_monotonic_increasing", False):
-        return
     ours, theirs = as_text(labels) or [], as_text(expected) or []
     if ours == theirs:
         return
     if sorted(ours) == sorted(theirs):
         cause = f"{name} has the labels of {other} in another order"
-    elif _are_positions(ours) or _are_positions(theirs):
+    elif _stand_for(ours, theirs) or _stand_for(theirs, ours):
         return
     else:
         cause = f"{name} and {other} have different labels"
@@ -86,6 +91,13 @@ def check(labels: Labels, expected: Labels, name: str, other: str) -> None:
     )
 
 
-def _are_positions(labels: list[str]) -> bool:
-    """These are the labels that pandas and polars make up."""
-    return all(label.removeprefix("column_") == str(at) for at, label in enumerate(labels))
+def _stand_for(labels: list[str], others: list[str]) -> bool:
+    """Whether `labels` are the ones that pandas or polars make up, and so can stand for `others`.
+
+    Against numbers with gaps, such as those of counted values, they may be such values themselves.
+    """
+    if any(label.removeprefix("column_") != str(at) for at, label in enumerate(labels)):
+        return False
+    if not all(label.isdecimal() for label in others):
+        return True
+    return all(int(label) == at for at, label in enumerate(others, int(others[0])))

@@ -64,8 +64,11 @@ def mask(filter: Filter, size: int, labels: Labels = None) -> NDArray[np.bool_]:
         )
     if array.shape != (size,):
         raise ValueError(f"filter has shape {array.shape}, but there are {size} positions")
-    rows = labels if labels is not None and len(labels) == size else range(size)
-    _labels.check(_labels.of_rows(filter), rows, "filter", "the rows")
+    if (given := _labels.of_rows(filter)) is not None:
+        if labels is not None and len(labels) == size:
+            _labels.check(given, labels, "filter", "the rows")
+        elif given.dtype.kind in "iu" and not given.is_monotonic_increasing:
+            _labels.check(given, range(size), "filter", "the rows")
     return array.astype(bool, copy=False)
 
 

@@ -27,7 +27,7 @@ class RowSet:
     """
 
     def __init__(self, positions: Iterable[Id] = (), *, index: "Index | None" = None) -> None:
-        self._index = index if index is not None and index._has_ids else None
+        self._index = index
         self._set = _core.RowSet(self._positions(positions, must_exist=True))
 
     def add(self, rows: Id | Iterable[Id]) -> None:
@@ -62,18 +62,14 @@ Within: TypeAlias = RowSet | Iterable[Id]
 
 def prepared(within: Within, index: "Index | None" = None) -> _core.RowSet:
     """The positions that `within` stands for in `index`."""
-    by_id = index if index is not None and index._has_ids else None
+    has_ids = index is not None and index._has_ids
     if not isinstance(within, RowSet):
-        if by_id is None:
+        if index is None:
             return _core.RowSet(_inputs.positions(within, "within"))
-        return _core.RowSet(by_id._positions(within, "within", must_exist=False))
-    if _origin(within._index) is not _origin(by_id):
-        raise ValueError(
-            "a RowSet of ids works only with the index that it was made for, and with that index's "
-            "copies. An index with ids takes RowSet(ids, index=index)"
-        )
+        return _core.RowSet(index._positions(within, "within", must_exist=False))
+    if within._index is None:
+        if has_ids:
+            raise ValueError("an index with ids takes a RowSet(ids, index=index)")
+    elif index is None or within._index._origin is not index._origin:
+        raise ValueError("this RowSet works only with the index that it was made for, or a copy")
     return within._set
-
-
-def _origin(index: "Index | None") -> object:
-    return None if index is None else index._origin

@@ -40,7 +40,8 @@ def search(
 
     limits = _options.limits(k, min_score, max_distance)
     allowed = _options.allowed_rows(filter, within, rows.shape[0], _labels.of_rows(X))
-    options = *limits, None, None if allowed is None else _core.RowSet(allowed), single_threaded
+    allowed_set = None if allowed is None else _core.RowSet(allowed)
+    options = *limits, None, allowed_set, bool(single_threaded)
     if metric == "hamming":
         hits = _core.hamming_search(_inputs.bits(queries, "Q"), _inputs.bits(rows, "X"), options)
     else:

@@ -9,7 +9,7 @@ import sklearn
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import _inputs
+from . import _inputs, _labels
 from ._csr import Sparse
 from ._index import Index
 from ._inputs import Array, Rows
@@ -124,6 +124,11 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         rows = sklearn.utils.check_array(rows, accept_sparse="csr", ensure_all_finite=False)
         named = X if hasattr(type(X), "columns") else rows
         validate_data(self, named, reset=reset, skip_check_array=True)
+        # scikit-learn compares only the names of a frame's columns, and only if they are strings.
+        columns = _labels.of_columns(X, 2)
+        if reset:
+            self._columns = _labels.as_text(columns)
+        _labels.check(columns, self._columns, "X", "the fitted data")
         return rows
 
     def _graph_degree(self) -> int:
