@@ -74,7 +74,7 @@ impl<'a> View<'a> {
     ///
     /// This reads the array's header itself: the `numpy` crate's borrow tracking would take longer
     /// than a cosine does.
-    #[inline]
+    #[inline(always)]
     pub fn new(array: &'a Bound<PyUntypedArray>) -> Option<Self> {
         const F32: i32 = NPY_TYPES::NPY_FLOAT as i32;
         const F16: i32 = NPY_TYPES::NPY_HALF as i32;
@@ -96,13 +96,13 @@ impl<'a> View<'a> {
 
     /// Views an array of one dimension. A subclass may mean something else by its values, as a masked
     /// array does.
-    #[inline]
+    #[inline(always)]
     pub fn of_plain_vector(object: &'a Bound<PyAny>) -> Option<Self> {
         object.cast_exact::<PyUntypedArray>().ok().filter(|a| a.ndim() == 1).and_then(Self::new)
     }
 
     /// `T` is the array's type.
-    #[inline]
+    #[inline(always)]
     fn of<T: Value>(array: &'a Bound<PyUntypedArray>) -> Option<Self> {
         let (len, dim, row_step, step) = match (array.shape(), array.strides()) {
             (&[dim], &[step]) => (1, dim, 0, step),
@@ -134,7 +134,6 @@ impl<'a> View<'a> {
         self.len * self.dim
     }
 
-    #[inline]
     pub fn rows<T: Value>(self) -> PyResult<Rows<'a, T>> {
         let first = self.first_value()?;
         // SAFETY: these are the array's rows, in the buffer that it keeps alive for `'a`.
@@ -142,7 +141,7 @@ impl<'a> View<'a> {
     }
 
     /// The only row, which may be empty.
-    #[inline]
+    #[inline(always)]
     pub fn vector<T: Value>(self) -> PyResult<&'a [T]> {
         let first = self.first_value()?;
         // SAFETY: as in `rows`.
@@ -164,7 +163,7 @@ impl<'a> View<'a> {
         .map_err(exception)
     }
 
-    #[inline]
+    #[inline(always)]
     fn first_value<T: Value>(self) -> PyResult<*const T> {
         (self.value_type == T::TYPE).then_some(self.first.cast()).ok_or_else(unsupported)
     }

@@ -1,7 +1,7 @@
 //! `cosimd._core`, the compiled part of the Python package.
 //!
-//! The Python modules beside it check arguments and shape results. Only the pair functions, whose
-//! whole work is shorter than a Python call, reach users directly.
+//! The Python modules beside it check arguments and shape results. Only the functions of two vectors,
+//! whose whole work is shorter than a Python call, reach users directly.
 
 mod array;
 mod bits;

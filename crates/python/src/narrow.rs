@@ -26,8 +26,8 @@ pub fn narrow_dense(
         return Ok(None);
     }
     let rows = Source::new(&rows)?;
-    rows.for_each_block(py, out, rows.dim(), |first, out| {
-        rows.convert(first, out, |row| _ = rescaled.fetch_min(row, Relaxed))
+    rows.for_each_block(py, out, rows.dim(), |first, out, scratch| {
+        rows.convert(first, out, &mut scratch.wide, |row| _ = rescaled.fetch_min(row, Relaxed))
     })?;
     Ok(Some(rescaled.into_inner()).filter(|&row| row != usize::MAX))
 }
@@ -42,12 +42,26 @@ pub fn narrowed_cosines(
     mut out: PyReadwriteArrayDyn<f32>,
 ) -> PyResult<()> {
     let (rows, few, out) = (Source::new(&rows)?, few.view()?.rows::<f32>()?, out.as_slice_mut()?);
-    rows.for_each_block(py, out, few.len(), |first, out| {
-        let mut values = memory::zeros(out.len() / few.len(), rows.dim())?;
-        rows.convert(first, &mut values, drop)?;
-        let block = Rows::new(&values, rows.dim())?;
+    rows.for_each_block(py, out, few.len(), |first, out, scratch| {
+        let values = lend(&mut scratch.narrow, out.len() / few.len() * rows.dim())?;
+        rows.convert(first, values, &mut scratch.wide, drop)?;
+        let block = Rows::new(values, rows.dim())?;
         Context::new().single_threaded().cosine_matrix_into(block, few, out)
     })
+}
+
+/// Room for one block, which a thread reuses for the next.
+#[derive(Default)]
+struct Scratch {
+    narrow: Vec<f32>,
+    wide: Vec<f64>,
+}
+
+fn lend<T: bytemuck::Zeroable>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T], Error> {
+    if buffer.len() < len {
+        *buffer = memory::zeros(len, 1)?;
+    }
+    Ok(&mut buffer[..len])
 }
 
 /// Rows that the library cannot read in place: an array, and whether that holds their transpose.
@@ -81,7 +95,13 @@ impl<'a> Source<'a> {
     }
 
     /// Fills `out` with the rows from `first` on, and reports those that had to be rescaled.
-    fn convert(self, first: usize, out: &mut [f32], rescaled: impl Fn(usize)) -> Result<(), Error> {
+    fn convert(
+        self,
+        first: usize,
+        out: &mut [f32],
+        scratch: &mut Vec<f64>,
+        rescaled: impl Fn(usize),
+    ) -> Result<(), Error> {
         let (dim, len) = (self.dim(), out.len() / self.dim());
         let narrow_rows = |rows: Rows<f64>, out: &mut [f32]| {
             for (number, (row, out)) in rows.iter().zip(out.chunks_mut(dim)).enumerate() {
@@ -93,9 +113,9 @@ impl<'a> Source<'a> {
         match self {
             Self::F64Rows(rows) => narrow_rows(rows.slice(first..first + len), out),
             Self::F64Columns(columns) => {
-                let mut rows = memory::zeros(len, dim)?;
-                transpose(columns, first, &mut rows);
-                narrow_rows(Rows::new(&rows, dim)?, out);
+                let rows = lend(scratch, out.len())?;
+                transpose(columns, first, rows);
+                narrow_rows(Rows::new(rows, dim)?, out);
             }
             Self::F32Columns(columns) => transpose(columns, first, out),
         }
@@ -109,7 +129,7 @@ impl<'a> Source<'a> {
         py: Python,
         out: &mut [f32],
         width: usize,
-        work: impl Fn(usize, &mut [f32]) -> Result<(), Error> + Sync,
+        work: impl Fn(usize, &mut [f32], &mut Scratch) -> Result<(), Error> + Sync,
     ) -> PyResult<()> {
         // Columns are read a whole cache line at a time.
         let fewest = if matches!(self, Self::F64Rows(_)) { 1 } else { 16 };
@@ -119,9 +139,10 @@ impl<'a> Source<'a> {
         run(py, size, |context| {
             context.for_each_chunk(whole, block * width, size / SPEED, |first, chunk| {
                 let mut blocks = (first..).zip(chunk.chunks_mut(block * width));
-                blocks.try_for_each(|(number, out)| work(number * block, out))
+                let scratch = &mut Scratch::default();
+                blocks.try_for_each(|(number, out)| work(number * block, out, scratch))
             })?;
-            work(whole.len() / width, rest)
+            work(whole.len() / width, rest, &mut Scratch::default())
         })
     }
 }

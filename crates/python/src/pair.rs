@@ -3,40 +3,41 @@
 use cosimd::Error;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyTuple;
 
 use crate::array::{Array, Type, View, with_element};
 use crate::call::SMALL;
 use crate::error::exception;
 
-/// Calls `work` on `objects` as vectors, converting them only if it has to.
+/// Calls `work` on `a` and `b` as vectors, converting them only if it has to.
 ///
-/// A conversion can run the caller's code, which could free an array's memory. So no view is taken
-/// before all conversions are over.
-#[inline]
-fn with_vectors<const N: usize, R>(
-    objects: [&Bound<PyAny>; N],
-    work: impl FnOnce([View; N]) -> PyResult<R>,
-) -> PyResult<R> {
+/// A conversion can run the caller's code, which could free an array's memory. So no view is used
+/// that was taken before a conversion.
+#[inline(always)]
+fn with_vectors(
+    a: &Bound<PyAny>,
+    b: &Bound<PyAny>,
+    work: impl FnOnce(View, View) -> PyResult<f64>,
+) -> PyResult<f64> {
     #[cold]
-    fn convert<'py>(objects: &[&Bound<'py, PyAny>]) -> PyResult<Vec<Array<'py>>> {
+    fn converted(
+        a: &Bound<PyAny>,
+        b: &Bound<PyAny>,
+        work: impl FnOnce(View, View) -> PyResult<f64>,
+    ) -> PyResult<f64> {
         static VECTORS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let py = objects[0].py();
-        let vectors = VECTORS.import(py, "cosimd._inputs", "vectors")?;
-        vectors.call1(PyTuple::new(py, objects)?)?.extract()
+        let convert = VECTORS.import(a.py(), "cosimd._inputs", "vectors")?;
+        let (a, b): (Array, Array) = convert.call1((a, b))?.extract()?;
+        work(a.view()?, b.view()?)
     }
 
-    let views = objects.map(View::of_plain_vector);
-    if views.iter().all(Option::is_some) {
-        return work(views.map(Option::unwrap));
+    match (View::of_plain_vector(a), View::of_plain_vector(b)) {
+        (Some(a), Some(b)) => work(a, b),
+        _ => converted(a, b, work),
     }
-    let arrays = convert(&objects)?;
-    let views = arrays.iter().map(Array::view).collect::<PyResult<Vec<_>>>()?;
-    work(std::array::from_fn(|number| views[number]))
 }
 
 /// Calls `function`, without the GIL if the vectors are long.
-#[inline]
+#[inline(always)]
 pub fn measure<T: Sync, R: Send>(
     py: Python,
     a: &[T],
@@ -56,7 +57,7 @@ macro_rules! pair_functions {
         #[pyfunction]
         pub fn $name(a: &Bound<PyAny>, b: &Bound<PyAny>) -> PyResult<f64> {
             let py = a.py();
-            with_vectors([a, b], |[a, b]| match (a.value_type, b.value_type) {
+            with_vectors(a, b, #[inline(always)] |a, b| match (a.value_type, b.value_type) {
                 (first, second) if first == second => with_element!(first,
                     T => measure::<T, _>(py, a.vector()?, b.vector()?, cosimd::$name).map(f64::from),
                     f64 => measure(py, a.vector()?, b.vector()?, cosimd::$name_f64)
@@ -64,7 +65,10 @@ macro_rules! pair_functions {
                 (Type::F64, _) | (_, Type::F64) => {
                     measure(py, &a.converted(|x| x)?, &b.converted(|x| x)?, cosimd::$name_f64)
                 }
-                _ => measure(py, &a.converted(|x| x as f32)?, &b.converted(|x| x as f32)?, cosimd::$name).map(f64::from),
+                _ => {
+                    let (a, b) = (a.converted(|x| x as f32)?, b.converted(|x| x as f32)?);
+                    measure(py, &a, &b, cosimd::$name).map(f64::from)
+                }
             })
         }
     )*};
@@ -117,10 +121,18 @@ pair_functions! {
 #[pyfunction]
 pub fn norm(a: &Bound<PyAny>) -> PyResult<f64> {
     let py = a.py();
-    with_vectors([a], |[a]| {
-        with_element!(a.value_type,
-            T => measure::<T, _>(py, a.vector()?, a.vector()?, |a, _| cosimd::norm(a).into()),
-            f64 => measure(py, a.vector()?, a.vector()?, |a, _| cosimd::norm_f64(a))
-        )
-    })
+    let converted: Array;
+    let a = match View::of_plain_vector(a) {
+        Some(view) => view,
+        None => {
+            static VECTOR: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+            converted =
+                VECTOR.import(py, "cosimd._inputs", "vector")?.call1((a, "a"))?.extract()?;
+            converted.view()?
+        }
+    };
+    with_element!(a.value_type,
+        T => measure::<T, _>(py, a.vector()?, a.vector()?, |a, _| cosimd::norm(a).into()),
+        f64 => measure(py, a.vector()?, a.vector()?, |a, _| cosimd::norm_f64(a))
+    )
 }

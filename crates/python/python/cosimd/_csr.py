@@ -24,8 +24,9 @@ def parts(rows: Any, name: str, *, rescale: bool = True) -> Parts:
     if not is_sparse(rows):
         return *_core.compress(float32(rows) if rescale else rows.astype(np.float32)), dim
     rows = (rows.reshape(1, -1) if rows.ndim == 1 else rows).tocsr()
-    is_wide = rescale and rows.dtype.kind == "f" and rows.dtype.itemsize > 4
-    may_cancel = is_wide or (rows.dtype.kind == "i" and rows.data.min(initial=0) < -(2**24))
+    dtype = rows.data.dtype
+    is_wide = rescale and dtype.kind == "f" and dtype.itemsize > 4
+    may_cancel = is_wide or (dtype.kind == "i" and rows.data.min(initial=0) < -(2**24))
     if may_cancel and _has_sound_offsets(rows) and not rows.has_canonical_format:
         # Repeated columns may cancel, so they are summed before they are rounded.
         rows = rows.copy()
@@ -63,6 +64,6 @@ def matrix(arrays: tuple[Array, Array, Array], dim: int, like: object = None) ->
     index = np.int32 if max(dim, len(values)) < 2**31 else np.int64
     same_size = columns.itemsize == np.dtype(index).itemsize
     columns = columns.view(index) if same_size else columns.astype(index)
-    is_matrix = is_sparse(like) and not isinstance(like, scipy.sparse.sparray)
+    is_matrix = not isinstance(like, scipy.sparse.sparray) and is_sparse(like)
     build = scipy.sparse.csr_matrix if is_matrix else scipy.sparse.csr_array
     return build((values, columns, offsets.astype(index)), shape=(len(offsets) - 1, dim))

@@ -91,16 +91,18 @@ class Index:
         >>> index.search([[1, 0], [0, 1]], min_score=0.7, filter=lambda row: row > 0)[1]
         [array([2]), array([1])]
         """
-        queries = _inputs.queries(Q, self._dim)
-        self._check_columns(Q, queries, "Q")
+        queries = converted = Q
+        if not self._is_ready(Q):
+            queries = _inputs.queries(Q, self._dim)
+            self._check_columns(Q, queries, "Q")
+            converted = _storage.queries(queries, "Q", self._kind, self._metric)
         options = self._options(limits(k, min_score, max_distance), filter, within, single_threaded)
-        hits = self._index.search(_storage.queries(queries, "Q", self._kind, self._metric), options)
+        hits = self._index.search(converted, options)
         if queries.ndim == 1:
             return hits[:2]
         ragged = min_score is not None or max_distance is not None
-        return _options.shaped(
-            hits, ndim=2, ragged=ragged, columns=min(options[0], len(self._index))
-        )
+        columns = 0 if queries.shape[0] else min(options[0], len(self))
+        return _options.shaped(hits, ndim=2, ragged=ragged, columns=columns)
 
     def neighbors(
         self,
@@ -240,7 +242,7 @@ class Index:
         >>> cosimd.Index([[3, 4]]).get(0)
         array([3., 4.], dtype=float32)
         """
-        if np.iterable(position) and not isinstance(position, str):
+        if not isinstance(position, int | str) and np.iterable(position):
             return self._rows(self._positions(position, "position", must_exist=True))
         rows = self._rows(np.array([self._position(position)]))
         return rows if self._kind == "sparse" else rows[0]
@@ -386,7 +388,20 @@ class Index:
                 return type(given)(ids)
         return self._row_labels
 
+    def _is_ready(self, rows: Rows) -> bool:
+        """Whether `rows` are float32 that need no conversion, which takes as long as a short call."""
+        return (
+            type(rows) is np.ndarray
+            and rows.dtype is _inputs.FLOAT32
+            and self._kind != "sparse"
+            and (rows.ndim == 1 or (rows.ndim == 2 and rows.flags.c_contiguous))
+            and rows.shape[-1] == self._dim
+        )
+
     def _one_row(self, row: Rows) -> Input:
+        if self._kind == "float32" and self._is_ready(row) and row.ndim == 1:
+            ready: Array = row
+            return ready
         values = _inputs.numbers(row, "row")
         if values.shape[:-1] not in ((), (1,)) or not values.shape:
             raise ValueError(f"row has shape {values.shape}, but must be one row; extend adds many")

@@ -43,10 +43,11 @@ def numbers(value: Rows, name: str, others: np.dtype[Any] = FLOAT32) -> Any:
     if type(value) is list and (floats := _core.from_list(value)) is not None:
         return floats
     if is_sparse(value):
-        _check_real(value.dtype, name)
+        if (dtype := value.dtype).kind == "f":
+            return value
+        _check_real(dtype, name)
         # SciPy sums repeated entries in their own type, where small integers would overflow.
-        is_narrow = value.dtype.kind in "iu" and value.dtype.itemsize <= 2
-        return value * np.float32(1) if is_narrow else value
+        return value * np.float32(1) if dtype.kind in "iu" and dtype.itemsize <= 2 else value
     array = to_array(value, name)
     if array.dtype in _READABLE:
         return array
@@ -129,10 +130,10 @@ def bit_vectors(a: Any, b: Any) -> tuple[Array, Array]:
     return query, others
 
 
-def vectors(*values: Rows) -> list[Array]:
-    """The one or two arguments of a pair function."""
-    arrays = [vector(value, name) for value, name in zip(values, "ab", strict=False)]
-    _labels.check_columns(values[0], values[-1], 1, "a", "b")
+def vectors(a: Rows, b: Rows) -> tuple[Array, Array]:
+    """The arguments of a pair function."""
+    arrays = vector(a, "a"), vector(b, "b")
+    _labels.check_columns(a, b, 1, "a", "b")
     return arrays
 
 
@@ -174,7 +175,8 @@ def two_sets(X: Rows, Y: Rows) -> tuple[Any, Any]:
     x = numbers(X, "X")
     y = x if Y is X else numbers(Y, "Y")
     if x.ndim == y.ndim == 2 and x.shape[1] == y.shape[1] > 0:
-        _labels.check_columns(X, Y, 2, "X", "Y")
+        if x is not X:
+            _labels.check_columns(X, Y, 2, "X", "Y")
         return x, y
     dim = max((1, *x.shape[1:2], *y.shape[1:2]))
     x, y = rows(x, "X", dim), rows(y, "Y", dim)
@@ -206,6 +208,8 @@ def float32(array: Array, at_scale: str | None = None) -> NDArray[np.float32]:
 
 def count(value: int, name: str) -> int:
     """A whole number that is not negative. One too large for a machine word is as good as endless."""
+    if type(value) is int and 0 <= value <= sys.maxsize:
+        return value
     try:
         number = operator.index(value)
     except TypeError:

@@ -64,7 +64,7 @@ def mask(filter: Filter, size: int, labels: Labels = None) -> NDArray[np.bool_]:
         )
     if array.shape != (size,):
         raise ValueError(f"filter has shape {array.shape}, but there are {size} positions")
-    if (given := _labels.of_rows(filter)) is not None:
+    if array is not filter and (given := _labels.of_rows(filter)) is not None:
         if labels is not None and len(labels) == size:
             _labels.check(given, labels, "filter", "the rows")
         elif given.dtype.kind in "iu" and not given.is_monotonic_increasing:
@@ -105,10 +105,11 @@ def shaped(hits: FlatHits, *, ndim: int, ragged: bool, columns: int) -> Hits:
 
 def _split(scores: NDArray[Any], indices: NDArray[Any], offsets: NDArray[np.uintp]) -> Hits:
     """The queries that have no hits share one empty array."""
-    hits = [scores[:0]] * (len(offsets) - 1), [indices[:0]] * (len(offsets) - 1)
-    (found,) = (offsets[1:] != offsets[:-1]).nonzero()
-    start = 0
-    for query, end in zip(found.tolist(), offsets[1:][found].tolist(), strict=True):
-        hits[0][query], hits[1][query] = scores[start:end], indices[start:end]
-        start = end
+    queries, ends = len(offsets) - 1, offsets.data
+    if queries == 1:
+        return [scores], [indices]
+    hits = [scores[:0]] * queries, [indices[:0]] * queries
+    for query in (offsets[1:] != offsets[:-1]).nonzero()[0].tolist():
+        span = slice(ends[query], ends[query + 1])
+        hits[0][query], hits[1][query] = scores[span], indices[span]
     return hits

@@ -22,8 +22,6 @@ def queries(rows: Any, name: str, kind: str, metric: str) -> Input:
     """Sparse rows for a sparse index, and otherwise float32."""
     if kind == "sparse":
         return _csr.parts(rows, name)
-    if type(rows) is np.ndarray and rows.dtype is _inputs.FLOAT32 and rows.flags.c_contiguous:
-        return rows
     return _inputs.float32(_densified(rows, name), None if metric == "cosine" else name)
 
 

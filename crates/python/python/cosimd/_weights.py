@@ -65,7 +65,8 @@ class TfIdf:
                 f"X has {parts[3]} features, but TfIdf is expecting {self.n_features_in_} features "
                 "as input"
             )
-        _labels.check(_labels.of_columns(counts, 2), self._columns, "counts", "the fitted data")
+        if self._columns is not None:
+            _labels.check(_labels.of_columns(counts, 2), self._columns, "counts", "the fitted data")
         return _csr.matrix(weights.transform(parts), parts[3], like=counts)
 
     def fit_transform(self, counts: Rows, y: object = None) -> Sparse:

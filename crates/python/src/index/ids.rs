@@ -3,6 +3,7 @@
 use cosimd::{AnyIndex, Error, Id, memory};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyList, PyString};
 
@@ -13,7 +14,7 @@ pub fn from_python(list: &Bound<PyList>) -> PyResult<Vec<Id>> {
     for id in list {
         ids.push(if let Ok(text) = id.cast::<PyString>() {
             text.to_str()?.into()
-        } else if id.is_instance_of::<PyBool>() || !id.hasattr("__index__")? {
+        } else if id.is_instance_of::<PyBool>() || !id.hasattr(intern!(id.py(), "__index__"))? {
             let message = format!("an id must be an integer or a string, but one is {id:?}");
             return Err(PyTypeError::new_err(message));
         } else {

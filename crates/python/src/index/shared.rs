@@ -69,8 +69,10 @@ impl Shared {
         size: usize,
         change: impl FnOnce(&mut AnyIndex<'static>, Context) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        let writer = self.writer_lock(py);
-        let _guard = writer.acquire(py)?;
+        // A change that keeps the GIL needs the lock only in order to wait for its holder.
+        let must_lock = size >= IN_PLACE || self.state(py).writer.is_held();
+        let writer = must_lock.then(|| self.writer_lock(py));
+        let _guard = writer.as_deref().map(|writer| writer.acquire(py)).transpose()?;
         if size < IN_PLACE {
             return call::run_with_gil(py, size, |context| {
                 change(&mut Arc::make_mut(&mut self.state(py).index).index, context)
@@ -108,6 +110,11 @@ struct WriterLock {
 struct WriterGuard<'a>(&'a WriterLock);
 
 impl WriterLock {
+    /// This never blocks, since in a forked child the mutex may stay locked for good.
+    fn is_held(&self) -> bool {
+        !self.holder.try_lock().is_ok_and(|holder| holder.is_none())
+    }
+
     fn acquire(&self, py: Python) -> PyResult<WriterGuard<'_>> {
         let this = thread::current().id();
         let mut holder = match &mut *lock(&self.holder) {
