@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rayon::ThreadPool;
 
-use super::report::{Key, Measurement, Section, quantile};
+use super::report::{Key, Measurement, Section, Unit, quantile};
 use crate::progress::Bar;
 
 const REPEATS: u32 = 9;
@@ -113,7 +113,8 @@ impl Case<'_> {
         let [fast, median, slow] =
             [0.25, 0.5, 0.75].map(|share| quantile(&mut timings.repeats, share));
         // Other workloads on several threads leave some of them idle at times.
-        let is_always_busy = key.threads == 1 || key.section == Section::Peak;
+        let is_always_busy =
+            key.threads == 1 || (key.section, key.unit) == (Section::Peak, Unit::Flops);
         let cores = key.threads.min(thread::available_parallelism().map_or(1, usize::from));
         let cpu_share = (is_always_busy && !timings.cores_used.is_empty())
             .then(|| quantile(&mut timings.cores_used, 0.5) / cores as f64);
