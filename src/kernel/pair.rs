@@ -171,15 +171,7 @@ pub fn norm_is_safe_in_f32(norm: f64) -> bool {
 /// ones follow without cancellation.
 #[inline(always)]
 pub fn diagonals<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> [f64; 2] {
-    let norm = |row| {
-        lanes.outline(
-            lanes,
-            row,
-            #[inline(always)]
-            |lanes, row| full_range_norm(lanes, row),
-        )
-    };
-    let (norm_a, norm_b) = (norm(a), norm(b));
+    let (norm_a, norm_b) = (full_range_norm(lanes, a), full_range_norm(lanes, b));
     if norm_a * norm_b == 0.0 {
         return [2.0; 2];
     }

@@ -91,7 +91,7 @@ pub fn symmetric<T: Element>(
         return Ok(());
     }
     let (backend, tracker) = (context.backend, context.tracker(out.len()));
-    let method = Method::choose_symmetric(n).for_cosines::<T>(backend, n, dim);
+    let method = Method::choose_symmetric(n, dim).for_cosines::<T>(backend, n, dim);
     let workers = context.workers(method.nanoseconds(n, n / 2, dim));
     let side = (n / workers.count()).min(entries_in_time(dim).isqrt());
     let side = side.clamp(1, SYMMETRIC_SIDE).next_multiple_of(MAX_PANEL_WIDTH);

@@ -6,6 +6,7 @@ use super::winograd::Winograd;
 use super::{Measure, packed, strip};
 use crate::each::{pair_cost, score_rows};
 use crate::kernel::pair::norm_is_safe_in_f32;
+use crate::kernel::strip::STRIP_QUERIES;
 use crate::{Backend, Element, Error, Rows};
 
 /// It is chosen for a whole matrix, so that how that is cut into blocks changes no bit.
@@ -25,19 +26,20 @@ impl Method {
     pub fn choose(rows: usize, columns: usize, dim: usize) -> Self {
         let short = rows.min(columns);
         let strip_pays = short <= STRIP_ROWS.min(dim / STRIP_DIMS_PER_ROW);
-        let strip_fits = short.next_multiple_of(4) <= STRIP_VALUES / dim;
+        let strip_fits = short.next_multiple_of(STRIP_QUERIES) <= STRIP_VALUES / dim;
         match short {
             _ if short == 1 || rows.saturating_mul(columns) <= MAX_PAIRS => Self::Pairs,
             _ if strip_pays && strip_fits && rows <= columns => Self::StripColumns,
             _ if strip_pays && strip_fits => Self::StripRows,
-            ..=4 if strip_pays => Self::Pairs,
+            ..=LONG_PAIRS_ROWS if dim > MAX_DIM => Self::Pairs,
             _ => Self::Packed,
         }
     }
 
     /// A strip treats its two sides differently, so it would not be symmetric.
-    pub fn choose_symmetric(rows: usize) -> Self {
-        if rows.saturating_mul(rows) <= MAX_PAIRS { Self::Pairs } else { Self::Packed }
+    pub fn choose_symmetric(rows: usize, dim: usize) -> Self {
+        let few = if dim > MAX_DIM { LONG_PAIRS_ROWS } else { MAX_PAIRS.isqrt() };
+        if rows <= few { Self::Pairs } else { Self::Packed }
     }
 
     /// The same, or a faster method that only cosines can use. `short` counts the shorter side.
@@ -51,7 +53,7 @@ impl Method {
     /// Room for the facts about `rows`, if blocks would otherwise make extra passes to find them.
     pub fn cache_for<T>(self, rows: Rows<T>) -> Result<Vec<RowFacts>, Error> {
         let packs = matches!(self, Self::Packed | Self::Winograd(_));
-        RowFacts::cache(rows.len(), packs && rows.dim() > MAX_SEGMENT)
+        RowFacts::cache(rows.len(), packs && rows.dim() > MAX_UNSPLIT)
     }
 
     /// Roughly the time that one thread takes.

@@ -40,15 +40,19 @@ impl<S> Operand<'_, S> {
     {
         let compute = || backend.kernels().full_range_norm(self.rows.at(index));
         let facts = self.facts.get(self.rows.number(index));
-        facts.map_or_else(compute, |facts| *facts.norm.get_or_init(compute))
+        facts.map_or_else(compute, |facts| cached(&facts.norm, compute))
     }
 }
 
 impl<'a, T: Element> Operand<'a, Rows<'a, T>> {
-    pub fn has_zero(&self, index: usize) -> bool {
+    pub fn has_zero(&self, backend: Backend, index: usize) -> bool {
         let compute =
             || self.rows.row(index).iter().fold(false, |any, value| any | value.is_zero());
-        self.facts.get(index).map_or_else(compute, |facts| *facts.has_zero.get_or_init(compute))
+        self.facts.get(index).map_or_else(compute, |facts| {
+            // The norm will be needed too, and this way the row comes from memory only once.
+            self.norm(backend, index);
+            cached(&facts.has_zero, compute)
+        })
     }
 
     pub fn slice(self, rows: Range<usize>) -> Self {
@@ -61,4 +65,12 @@ impl<'a, T: Element> Operand<'a, Rows<'a, T>> {
     pub fn pick(self, indices: &'a [usize]) -> Operand<'a, Picked<'a, T>> {
         Operand { rows: self.rows.pick(indices), facts: self.facts }
     }
+}
+
+/// Two threads may both compute the value, which is quicker than putting one to sleep.
+fn cached<V: Copy>(cell: &OnceLock<V>, compute: impl Fn() -> V) -> V {
+    cell.get().copied().unwrap_or_else(|| {
+        let value = compute();
+        *cell.get_or_init(|| value)
+    })
 }

@@ -7,7 +7,7 @@
 use super::Measure;
 use super::operand::{Operand, RowFacts};
 use super::packing::{BytePairs, Packer, Packing, Plain, even_segments, segments};
-use super::tuning::{BLOCK_COLUMNS, MAX_DIM, MAX_SEGMENT, PACKED_WORDS};
+use super::tuning::{BLOCK_COLUMNS, MAX_DIM, MAX_UNSPLIT, MIN_PACKED_COLUMNS, PACKED_WORDS};
 use crate::exec::runs;
 use crate::kernel::tile::{MAX_PANEL_WIDTH, TileJob};
 use crate::rows::Source;
@@ -15,8 +15,8 @@ use crate::{Backend, Element, memory};
 
 /// How many of `columns` to pack at once, in parts of about one size.
 pub fn packed_columns(columns: usize, dim: usize) -> usize {
-    let fit = PACKED_WORDS / even_segments(dim, MAX_SEGMENT, 1);
-    let most = fit.min(BLOCK_COLUMNS).next_multiple_of(MAX_PANEL_WIDTH);
+    let fit = PACKED_WORDS / even_segments(dim, MAX_UNSPLIT, 1);
+    let most = fit.clamp(MIN_PACKED_COLUMNS, BLOCK_COLUMNS).next_multiple_of(MAX_PANEL_WIDTH);
     columns.div_ceil(columns.div_ceil(most)).next_multiple_of(MAX_PANEL_WIDTH).min(columns)
 }
 
@@ -30,7 +30,7 @@ pub fn multiply<A: Element, B: Element>(
     out: &mut [&mut [f32]],
 ) -> bool {
     // The caches only save time, so the product goes on without them.
-    let cache = |rows| RowFacts::cache(rows, b.at(0).len() > MAX_SEGMENT).unwrap_or_default();
+    let cache = |rows| RowFacts::cache(rows, b.at(0).len() > MAX_UNSPLIT).unwrap_or_default();
     let (a, b) = (
         Operand { rows: *a, facts: &cache(a.count()) },
         Operand { rows: *b, facts: &cache(b.count()) },

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::operand::Operand;
 use super::transpose::write_columns;
-use super::tuning::{MAX_DIM, MAX_NARROW_SEGMENT, MAX_SEGMENT};
+use super::tuning::{MAX_DIM, MAX_NARROW_UNSPLIT, MAX_UNSPLIT};
 use crate::backend::I16Kernels;
 use crate::exec::runs;
 use crate::kernel::pair::norm_is_safe_in_f32;
@@ -45,7 +45,7 @@ pub struct Plain(pub Backend);
 impl Packing for Plain {
     /// The length changes no bit, so it may depend on the block.
     fn segment_len(self, dim: usize, columns: usize) -> usize {
-        let most = if columns <= MAX_PANEL_WIDTH { MAX_NARROW_SEGMENT } else { MAX_SEGMENT };
+        let most = if columns <= MAX_PANEL_WIDTH { MAX_NARROW_UNSPLIT } else { MAX_UNSPLIT };
         even_segments(dim, most, STEPS)
     }
 
@@ -72,7 +72,7 @@ pub struct BytePairs(pub Backend, pub &'static I16Kernels);
 
 impl Packing for BytePairs {
     fn segment_len(self, dim: usize, _: usize) -> usize {
-        even_segments(dim, 2 * MAX_SEGMENT, 2 * STEPS)
+        even_segments(dim, 2 * MAX_UNSPLIT, 2 * STEPS)
     }
 
     fn tile(self) -> (usize, usize) {
@@ -99,10 +99,14 @@ impl Packing for BytePairs {
     }
 }
 
-/// The length of about equal segments of at most `most` values, in rows of `dim`. They end where the
-/// tiles `restart` their sums anyway.
-pub fn even_segments(dim: usize, most: usize, restart: usize) -> usize {
-    dim.div_ceil(dim.div_ceil(most)).next_multiple_of(restart).min(dim)
+/// The length of the segments of rows of `dim` values. A row of up to `unsplit` is one segment. Longer
+/// ones have about equal segments of half that, which end where the tiles `restart` their sums anyway.
+pub fn even_segments(dim: usize, unsplit: usize, restart: usize) -> usize {
+    if dim <= unsplit {
+        dim
+    } else {
+        dim.div_ceil(dim.div_ceil(unsplit / 2)).next_multiple_of(restart)
+    }
 }
 
 /// Packs one segment of rows.

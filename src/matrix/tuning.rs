@@ -7,11 +7,14 @@ use crate::kernel::tile::{MAX_PANEL_WIDTH, STEPS, TILE_ROWS};
 /// The most dimensions whose products are summed in `f32`. The bound on the error rests on this.
 pub const MAX_DIM: usize = 16_384;
 /// Longer rows are multiplied a segment at a time, so that a tile's rows stay in the L1 cache.
-pub const MAX_SEGMENT: usize = 1536;
+/// Up to here, the second pass over each row costs more than that gains.
+pub const MAX_UNSPLIT: usize = 1536;
 /// The same against few columns, where it matters more to read each row only once.
-pub const MAX_NARROW_SEGMENT: usize = 6144;
+pub const MAX_NARROW_UNSPLIT: usize = 6144;
 /// The words of panels that are packed at once, which stay in the L2 cache.
 pub const PACKED_WORDS: usize = 192 << 10;
+/// With fewer columns than this, copying each row again costs more than overflowing the L2 cache.
+pub const MIN_PACKED_COLUMNS: usize = 256;
 /// The most columns in a block.
 pub const BLOCK_COLUMNS: usize = 2048;
 /// The most rows in a block. Packing its columns costs about as much as 25 more rows.
@@ -26,6 +29,8 @@ pub const SYMMETRIC_SIDE: usize = 512;
 
 /// With at most this many entries, a pair function for each beats any set-up.
 pub const MAX_PAIRS: usize = 16;
+/// So few rows of over [`MAX_DIM`] values would leave most of a panel empty, and go by pairs too.
+pub const LONG_PAIRS_ROWS: usize = 8;
 /// The most rows on the short side of a strip. From there on, packing pays.
 pub const STRIP_ROWS: usize = 32;
 /// A strip sums across lanes for each entry, so it needs this many dimensions for each short row.
@@ -43,6 +48,6 @@ pub const BAND_INPUT_SHARE: usize = 5;
 /// and so would not be symmetric.
 pub const MIN_BAND_ROWS: usize = 10;
 
-const _: () = assert!(MAX_SEGMENT.is_multiple_of(STEPS) && MAX_DIM.is_multiple_of(2 * STEPS));
-const _: () = assert!(PACKED_WORDS >= MAX_PANEL_WIDTH * MAX_SEGMENT);
+// Segments of bytes must restart their sums where whole rows would.
+const _: () = assert!(MAX_DIM.is_multiple_of(2 * STEPS));
 const _: () = assert!(SYMMETRIC_SIDE.is_multiple_of(MAX_PANEL_WIDTH));

@@ -7,7 +7,7 @@ use super::Measure;
 use super::operand::Operand;
 use super::packed::multiply_packed;
 use super::packing::{Packing, Plain, even_segments};
-use super::tuning::MAX_SEGMENT;
+use super::tuning::MAX_UNSPLIT;
 use crate::backend::winograd::WinogradKernels;
 use crate::kernel::tile::TileJob;
 use crate::kernel::winograd::{ROWS, STEPS, words};
@@ -40,7 +40,7 @@ impl Winograd {
         let mut groups =
             [a.rows.len(), 0].map(|room| (Vec::with_capacity(room), Vec::with_capacity(room)));
         for (index, out) in out.iter_mut().enumerate() {
-            let (indices, outs) = &mut groups[usize::from(a.has_zero(index))];
+            let (indices, outs) = &mut groups[usize::from(a.has_zero(backend, index))];
             indices.push(index);
             outs.push(&mut **out);
         }
@@ -55,7 +55,7 @@ impl Winograd {
 impl Packing for Winograd {
     /// Each segment has its own corrections, so the length must not depend on the block.
     fn segment_len(self, dim: usize, _: usize) -> usize {
-        even_segments(dim, MAX_SEGMENT, STEPS)
+        even_segments(dim, MAX_UNSPLIT, STEPS)
     }
 
     fn tile(self) -> (usize, usize) {

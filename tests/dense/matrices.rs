@@ -136,12 +136,12 @@ fn hard_rows_match_the_oracle() {
 #[test]
 fn error_does_not_grow_with_length() {
     for &(m, n, dim) in
-        size(&[(2, 9, 250_000), (9, 9, 1_000_000), (2, 9, 1_000_000)][..], &[(5, 5, 16_400)])
+        size(&[(2, 9, 250_000), (9, 9, 1_000_000), (2, 9, 1_000_000)][..], &[(2, 9, 16_400)])
     {
         let values = Kind::Constant.rows(m + n, dim);
         let rows = Rows::new(&values, dim).unwrap();
         check(rows.slice(0..m), rows.slice(m..m + n), MATRIX_ERROR, "constant");
-        check_square(rows.slice(0..5), "constant");
+        check_square(rows.slice(0..size(9, 2)), "constant");
     }
 }
 
@@ -171,7 +171,7 @@ fn self_similarity_is_symmetric_with_an_exact_diagonal() {
             (513, 9),
             (1100, 3),
             (600, 98),
-            (7, 17_000),
+            (9, 17_000),
         ];
         for &(n, dim) in &shapes[..size(shapes.len(), 6)] {
             let values = T::all_like(&Kind::SomeZero.rows(n, dim));

@@ -18,6 +18,7 @@ import bindings
 import counts
 import dense
 import hard
+import kernels
 import matrices
 import metrics
 import sweep
@@ -26,6 +27,7 @@ from race import Result, duration, race
 
 SUITES = {
     "matrices": matrices.cases,
+    "kernels": kernels.cases,
     "dense": dense.cases,
     "approximate": approximate.cases,
     "metrics": metrics.cases,
