@@ -1,6 +1,6 @@
 //! Scattered rows go to a kernel in batches, so that it can fetch ahead.
 
-/// Calls `work(numbers, rows, scores)` on up to `N` numbered rows at a time, with a place in
+/// Calls `work(numbers, rows, scores)` on up to `N` numbered rows at a time, with a slot in
 /// `scores` for each. It allocates nothing.
 #[inline]
 pub fn in_batches<'r, T: 'r, const N: usize>(

@@ -1,10 +1,10 @@
 //! One result for each row, with the bits of its pair function. On one thread, nothing here
 //! allocates.
 
-use bytemuck::{Pod, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::exec::Workers;
-use crate::kernel::many::best_query_offset;
+use crate::kernel::value::{Kind, Value};
 use crate::rows::Source;
 use crate::{Backend, Candidates, Context, Element, Error, Rows};
 
@@ -86,7 +86,8 @@ pub fn pair_cost(dim: usize) -> usize {
 
 /// Fills `out` by calling `kernel` on `query` and the rows from `first` on, many at a time, so that
 /// it can prefetch them.
-pub fn score_rows<T: Pod, S>(
+pub fn score_rows<T: Value, S>(
+    backend: Backend,
     query: &[T],
     rows: &impl Source<T>,
     first: usize,
@@ -101,7 +102,11 @@ pub fn score_rows<T: Pod, S>(
 
     let (mut aligned, mut query) = (None, query);
     if out.len() >= WORTH_ALIGNING && size_of_val(query) + 64 <= size_of::<Aligned>() {
-        let offset = best_query_offset(rows.at(first), rows.at(first + 1));
+        let row = |n| cast_slice(rows.at(first + n));
+        let offset = match T::KIND {
+            Kind::F32 => backend.float_kernels().best_query_offset(row(0), row(1)),
+            _ => 0,
+        };
         if query.as_ptr().addr() % 64 != offset {
             let buffer: &mut [T] = cast_slice_mut(&mut aligned.insert(Aligned([0; _])).0);
             let copy = &mut buffer[offset / size_of::<T>()..][..query.len()];
@@ -124,7 +129,7 @@ impl<'a> Context<'a> {
     }
 
     /// Checks the shapes, and has `kernel` score `rows` against `query` on the threads that pay.
-    pub(crate) fn one_against_many<T: Pod + Sync, S: Send>(
+    pub(crate) fn one_against_many<T: Value, S: Send>(
         self,
         query: &[T],
         rows: impl Source<T>,
@@ -135,7 +140,8 @@ impl<'a> Context<'a> {
         Error::check_buffer(out, rows.count(), 1)?;
         // The time goes into reading the rows, so it is that of `f32` rows of their size.
         let workers = self.workers_for_pairs(out.len(), size_of_val(query) / size_of::<f32>());
-        workers.split(out, 1, |first, out| score_rows(query, &rows, first, out, &kernel))
+        workers
+            .split(out, 1, |first, out| score_rows(self.backend, query, &rows, first, out, &kernel))
     }
 
     fn fill<T: Element>(

@@ -133,13 +133,13 @@ pub use element::{Element, Float};
 pub use error::Error;
 pub use exec::{Context, Progress};
 pub use matrix::{
-    CosineBands, cosine_matrix, cosine_matrix_into, dot_matrix, dot_matrix_into, maxsim_into,
-    self_cosine_matrix, self_cosine_matrix_into,
+    CosineBands, Matrix, cosine_matrix, cosine_matrix_into, dot_matrix, dot_matrix_into,
+    maxsim_into, self_cosine_matrix, self_cosine_matrix_into,
 };
 pub use narrow::narrow;
 pub use pair::*;
 pub use pair_f64::*;
-pub use rows::{Candidates, Matrix, Picked, RowIter, Rows};
+pub use rows::{Candidates, Picked, RowIter, Rows};
 #[cfg(feature = "ids")]
 pub use search::Id;
 pub use search::{

@@ -161,6 +161,6 @@ fn flat<T: Element, D: Dimension>(array: &ArrayRef<T, D>) -> Result<Cow<'_, [T]>
     }
     let mut values = memory::zeros(array.len(), 1)?;
     let copy = ArrayViewMut::from_shape(array.raw_dim(), &mut values);
-    copy.expect("there is a place for each value").assign(array);
+    copy.expect("the buffer has the array's length").assign(array);
     Ok(values.into())
 }

@@ -103,8 +103,8 @@ on_backend! {
     /// assert_eq!(cosimd::cosine_with_norms(&[3.0, 4.0], &[4.0, 3.0], 5.0, 5.0), 0.96);
     /// ```
     pub fn cosine_with_norms<T>(self, a: &[T], b: &[T], norm_a: f32, norm_b: f32) -> f32 {
-        let trusted = |norm: f32| norm > 0.0 && norm_is_safe_in_f32(norm.into());
-        if trusted(norm_a) && trusted(norm_b) {
+        let is_safe = |norm: f32| norm > 0.0 && norm_is_safe_in_f32(norm.into());
+        if is_safe(norm_a) && is_safe(norm_b) {
             (self.dot(a, b) / (norm_a * norm_b)).clamp(-1.0, 1.0)
         } else {
             self.cosine(a, b)

@@ -6,7 +6,7 @@ use wide::{f32x4, f32x8, i16x8, i32x4, u8x16};
 
 use super::doubles::portable::WideDoubles;
 use crate::kernel::lanes::{Arithmetic, Floats, Lanes};
-pub use crate::kernel::value::read;
+pub(super) use crate::kernel::value::read;
 use crate::kernel::value::{Kind, Value, short_read};
 
 /// NEON has 32 registers, enough for the 32 logical lanes that give the same bits as AVX2.

@@ -50,6 +50,7 @@ table! {
     /// The kernels that only ever see one type: `f32`, unless they are named for `f64`.
     FloatKernels {
         fn normalize(row: &mut [f32]);
+        fn best_query_offset(first: &[f32], second: &[f32]) -> usize;
         fn panel_width() -> usize;
         fn tiles(job: &TileJob, out: &mut [&mut [f32]]);
         fn maxsim_panel_width() -> usize;
@@ -124,9 +125,10 @@ macro_rules! entry_points {
 macro_rules! float_entry_points {
     ($lanes:expr $(, $features:literal)?) => {
         pub(in crate::backend) static FLOAT_KERNELS: crate::backend::FloatKernels = {
-            use crate::kernel::{maxsim, pair, pair_f64, tile};
+            use crate::kernel::{many, maxsim, pair, pair_f64, tile};
             crate::backend::FloatKernels {
                 normalize: entry!($lanes, $($features)?, pair::normalize, (row: &mut [f32])),
+                best_query_offset: entry!($lanes, $($features)?, many::best_query_offset, (first: &[f32], second: &[f32]) -> usize),
                 panel_width: entry!($lanes, $($features)?, tile::panel_width, () -> usize),
                 tiles: entry!($lanes, $($features)?, tile::tiles, (job: &crate::kernel::tile::TileJob, out: &mut [&mut [f32]])),
                 maxsim_panel_width: entry!($lanes, $($features)?, maxsim::panel_width, () -> usize),

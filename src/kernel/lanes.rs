@@ -81,6 +81,9 @@ pub trait Lanes: Floats<Total = f32> {
     type Doubles: Floats<Total = f64>;
     /// Vectors across a matrix tile, at most 4: as many as leave its sums in registers.
     const TILE_VECTORS: usize;
+    /// Whether it is fast enough to notice a few nanoseconds on a long vector. Only then are kernels
+    /// compiled for more special cases, each of which lengthens the build.
+    const IS_FAST: bool = Self::REGISTERS * Self::WIDTH >= 32;
 
     /// The same instruction set, on bytes.
     fn integers(self) -> Self::Integers;

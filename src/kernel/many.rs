@@ -7,7 +7,7 @@ use super::doubles::Doubles;
 use super::lanes::Lanes;
 use super::pair::{self, cosine_from, with_arithmetic};
 use super::real::{Real, convert};
-use super::sums::{BATCH, WORTH_A_HEAD, batch_sums, sums};
+use super::sums::{BATCH, WORTH_A_HEAD, batch_sums, pair_sums};
 use super::terms::{AnyTerms, Differences, Dot, DotAndSquares, Prefetching, Terms};
 use super::value::{Kind, Value};
 
@@ -27,14 +27,17 @@ pub fn cosines<L: Lanes, A: Value, B: Value>(
     rows: &[&[B]],
     out: &mut [f32],
 ) {
-    cosines_or(lanes, query, rows, out, |row| match same_type(row) {
-        Some(row) => lanes.outline(
-            query,
-            row,
-            #[inline(always)]
-            move |a, b| pair::cosine(lanes, a, b),
-        ),
-        None => mixed_cosine(query, row),
+    cosines_or(lanes, query, rows, out, |row| {
+        if const { L::IS_FAST && A::KIND as u8 == B::KIND as u8 } {
+            lanes.outline(
+                query,
+                row,
+                #[inline(always)]
+                |a, b| pair::careful_cosine(a, b),
+            )
+        } else {
+            portable_careful_cosine(query, row)
+        }
     });
 }
 
@@ -74,9 +77,11 @@ pub fn cosines_or<L: Lanes, A: Value, B: Value, S: Real>(
 
 /// The bytes after the start of a cache line at which a query is read fastest, beside rows like these
 /// two. Rows that are loaded with a head want a query that has the same one.
-pub fn best_query_offset<T>(first: &[T], second: &[T]) -> usize {
-    let [offset, other] = [first, second].map(|row| row.as_ptr().addr() % 64);
-    if offset == other && size_of::<T>() == 4 && first.len() >= WORTH_A_HEAD { offset } else { 0 }
+#[inline(always)]
+pub fn best_query_offset<L: Lanes>(lanes: L, first: &[f32], second: &[f32]) -> usize {
+    let head = lanes.head_len(first);
+    let has_head = head > 0 && head == lanes.head_len(second) && first.len() >= WORTH_A_HEAD;
+    if has_head { first.as_ptr().addr() % 64 } else { 0 }
 }
 
 /// The dot product of `query` with each of `rows`.
@@ -110,7 +115,7 @@ fn single_sums<L: Lanes, T: Value>(
         for ((out, row), &sum) in out.iter_mut().zip(stream.rows).zip(&sums[0]) {
             *out = if sum.abs().in_safe_range() {
                 sum
-            } else if const { matches!(T::KIND, Kind::F32) } {
+            } else if const { L::IS_FAST && matches!(T::KIND, Kind::F32) } {
                 lanes.outline(
                     query,
                     *row,
@@ -118,26 +123,20 @@ fn single_sums<L: Lanes, T: Value>(
                     move |a, b| pair::careful_sum(terms, a, b),
                 )
             } else {
-                mixed_sum(terms, query, row)
+                portable_careful_sum(terms, query, row)
             };
         }
     }
 }
 
-/// `row`, if its elements are of type `A`.
-#[inline(always)]
-fn same_type<A: Value, B: Value>(row: &[B]) -> Option<&[A]> {
-    (A::KIND == B::KIND).then(|| bytemuck::cast_slice(row))
-}
-
-/// The careful passes on two types are too rare to compile for each instruction set.
+/// One copy, for cases too rare to compile for each instruction set.
 #[inline(never)]
-fn mixed_cosine<A: Value, B: Value>(a: &[A], b: &[B]) -> f32 {
+fn portable_careful_cosine<A: Value, B: Value>(a: &[A], b: &[B]) -> f32 {
     pair::careful_cosine(a, b)
 }
 
 #[inline(never)]
-fn mixed_sum<T: Value>(terms: impl Terms<Doubles, 1>, a: &[f32], b: &[T]) -> f32 {
+fn portable_careful_sum<T: Value>(terms: impl Terms<Doubles, 1>, a: &[f32], b: &[T]) -> f32 {
     pair::careful_sum(terms, a, b)
 }
 
@@ -158,7 +157,10 @@ fn next_sums<L: Lanes, A: Value, B: Value, S: Real, const N: usize>(
         move |query, out| {
             let terms = move |r| Prefetching { lanes, terms, distance: stream.distance(r) };
             with_arithmetic!(lanes, A, B, |m| {
-                if batch_sums(m, terms, query, stream.rows, out) {
+                // A query of floats against bytes only ever rescores a few rows.
+                if const { L::IS_FAST && A::IS_BYTE == B::IS_BYTE }
+                    && batch_sums(m, terms, query, stream.rows, out)
+                {
                     return;
                 }
                 for (row, r) in stream.rows.iter().zip(0..BATCH) {
@@ -167,7 +169,7 @@ fn next_sums<L: Lanes, A: Value, B: Value, S: Real, const N: usize>(
                         query,
                         *row,
                         #[inline(always)]
-                        move |a, b| sums(m, terms, a, b),
+                        move |a, b| pair_sums(m, terms, a, b),
                     ));
                     for n in 0..N {
                         out[n][r] = sums[n];

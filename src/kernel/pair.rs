@@ -3,7 +3,7 @@
 use super::doubles::Doubles;
 use super::lanes::Lanes;
 use super::real::{Real, convert};
-use super::sums::{block_sums, short_sums, sums};
+use super::sums::{block_sums, pair_sums, short_sums, sums};
 use super::terms::{AnyTerms, Diagonals, Differences, Dot, Products, Squares, Terms};
 use super::value::{Kind, Value};
 
@@ -49,8 +49,9 @@ pub fn attempt<L: Lanes, T: Value, S: Real, R, const N: usize>(
             }
         }};
     }
-    // Only the widest back ends are fast enough to notice a few nanoseconds on a long vector.
-    if const { L::REGISTERS * L::WIDTH >= 32 && size_of::<T>() <= 4 } {
+    if const { L::WIDTH == 1 } {
+        by!(pair_sums(a, b))
+    } else if const { L::IS_FAST && size_of::<T>() <= 4 } {
         by!(short_sums(a, b) else by!(block_sums(a, b) else by!(sums(a, b))))
     } else {
         by!(short_sums(a, b) else by!(sums(a, b)))
@@ -84,6 +85,10 @@ pub fn cosine<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> f32 {
 
 #[inline(always)]
 pub fn careful_cosine<A: Value, B: Value>(a: &[A], b: &[B]) -> f32 {
+    // The exact sums of bytes are out of range only for a zero vector.
+    if const { A::IS_BYTE && B::IS_BYTE } {
+        return 0.0;
+    }
     match (largest(a), largest(b)) {
         (a, b) if !a.is_finite() || !b.is_finite() => f32::NAN,
         (0.0, _) | (_, 0.0) => 0.0,
@@ -117,7 +122,10 @@ fn single_sum<L: Lanes, T: Value, F>(lanes: L, terms: F, a: &[T], b: &[T]) -> f3
 where
     F: AnyTerms<L, 1> + Terms<Doubles, 1>,
 {
-    let finish = |[sum]: [f32; 1]| (T::IS_BYTE || sum.abs().in_safe_range()).then_some(sum);
+    if const { T::IS_BYTE } {
+        return attempt(lanes, (terms, a, b), |[sum]: [f32; 1]| Some(sum), |_, _| unreachable!());
+    }
+    let finish = |[sum]: [f32; 1]| sum.abs().in_safe_range().then_some(sum);
     attempt(
         lanes,
         (terms, a, b),
@@ -154,6 +162,9 @@ pub fn full_range_norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f64 {
 
 #[inline(always)]
 fn careful_norm<T: Value>(a: &[T]) -> f64 {
+    if const { T::IS_BYTE } {
+        return 0.0;
+    }
     match largest(a) {
         0.0 => 0.0,
         ..f32::INFINITY => sums(Doubles, Squares, a, a)[0].sqrt(),
@@ -182,6 +193,12 @@ pub fn diagonals<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> [f64; 2] {
             return [minus.into(), plus.into()];
         }
     }
+    careful_diagonals(terms, a, b)
+}
+
+/// Too rare to compile for each instruction set.
+#[inline(never)]
+fn careful_diagonals<T: Value>(terms: Diagonals, a: &[T], b: &[T]) -> [f64; 2] {
     sums(Doubles, terms, a, b)
 }
 

@@ -89,11 +89,34 @@ pub fn block_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: us
     ))
 }
 
-/// The sums of `terms` over two slices of any one length.
+/// The sums of `terms` over two slices of any one length. Those of short ones may differ from
+/// [`short_sums`] in the last bits.
 #[inline(always)]
 pub fn sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     m: M,
     terms: F,
+    a: &[A],
+    b: &[B],
+) -> [M::Total; N] {
+    spans(m, terms, true, a, b)
+}
+
+/// [`sums`], but with the bits of [`short_sums`] where that applies.
+#[inline(always)]
+pub fn pair_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
+    m: M,
+    terms: F,
+    a: &[A],
+    b: &[B],
+) -> [M::Total; N] {
+    spans(m, terms, !is_short::<M>(a.len()), a, b)
+}
+
+#[inline(always)]
+fn spans<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
+    m: M,
+    terms: F,
+    halved: bool,
     a: &[A],
     b: &[B],
 ) -> [M::Total; N] {
@@ -102,7 +125,7 @@ pub fn sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     let mut start = 0;
     while start < a.len() {
         let end = a.len().min(start + span_len);
-        let sums = totals(m, span(m, terms, &a[start..end], &b[start..end]));
+        let sums = totals(m, span(m, terms, halved, &a[start..end], &b[start..end]));
         if a.len() <= span_len {
             return sums;
         }
@@ -192,13 +215,15 @@ fn total_rows<M: Arithmetic, S: Real, const N: usize>(
 fn span<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     m: M,
     terms: F,
+    halved: bool,
     mut a: &[A],
     mut b: &[B],
 ) -> [M::Vector; N] {
     let mut span = [m.zero(); N];
     loop {
         let len = a.len().min(block_len::<M>());
-        let block = block(m, terms, (head_len::<M, A, B, N>(m, a, b), true), &a[..len], &b[..len]);
+        let block =
+            block(m, terms, (head_len::<M, A, B, N>(m, a, b), halved), &a[..len], &b[..len]);
         for n in 0..N {
             span[n] = m.add(span[n], m.narrow(block[n]));
         }

@@ -89,7 +89,7 @@ fn raise_by_pairs<T: Element>(
     runs(document.len(), buffer.len()).all(|rows| {
         let cosines = &mut buffer[..rows.len()];
         query.iter().zip(&mut *best).all(|(vector, best)| {
-            score_rows(vector, &document, rows.start, cosines, |vector, rows, out| {
+            score_rows(backend, vector, &document, rows.start, cosines, |vector, rows, out| {
                 backend.kernels().cosines(vector, rows, out);
             });
             *best = cosines.iter().copied().fold(*best, f32::max);

@@ -109,7 +109,7 @@ fn fill_by_pairs<T: Element>(
     out: &mut [f32],
 ) {
     match measure {
-        Measure::Cosine => score_rows(row, &columns, 0, out, |row, columns, out| {
+        Measure::Cosine => score_rows(backend, row, &columns, 0, out, |row, columns, out| {
             backend.kernels().cosines(row, columns, out);
         }),
         Measure::Dot => out.iter_mut().zip(columns).for_each(|(out, b)| *out = backend.dot(row, b)),

@@ -8,6 +8,7 @@ mod blocks;
 mod maxsim;
 mod method;
 mod operand;
+mod owned;
 mod packed;
 mod packing;
 mod strip;
@@ -17,9 +18,10 @@ mod winograd;
 
 pub use self::bands::CosineBands;
 pub use self::maxsim::maxsim_into;
+pub use self::owned::Matrix;
 pub(crate) use self::packed::multiply;
 pub(crate) use self::tuning::MAX_DIM;
-use crate::{Backend, Context, Element, Error, Matrix, Rows};
+use crate::{Backend, Context, Element, Error, Rows};
 
 /// What a matrix holds.
 #[derive(Clone, Copy, PartialEq)]

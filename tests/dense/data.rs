@@ -84,19 +84,19 @@ impl Kind {
         let centres = [(); 3].map(|()| random.values(dim));
         let mut values = Vec::with_capacity(count * dim);
         for row in 0..count {
-            let (centre, place) = (&centres[random.below(3)], random.below(dim));
+            let (centre, chosen) = (&centres[random.below(3)], random.below(dim));
             let (level, scale) = (random.value(), SCALES[random.below(SCALES.len())]);
             let way = (row + 1) as f32 / count as f32;
             values.extend((0..dim).map(|at| match self {
                 Self::Plain => random.value(),
                 Self::Duplicates => centre[at],
                 Self::OneUlpApart => {
-                    f32::from_bits(centres[0][at].to_bits() + u32::from(at == place))
+                    f32::from_bits(centres[0][at].to_bits() + u32::from(at == chosen))
                 }
                 Self::TightClusters => centre[at] + 1e-3 * random.value(),
                 Self::OneHugeDimension if at == dim / 2 => 1e3 * (level + 1.0),
                 Self::OneHugeDimension => random.value(),
-                Self::OneHot if at == place => level,
+                Self::OneHot if at == chosen => level,
                 Self::OneHot => 0.0,
                 Self::AllPositive => random.value().abs() + 1.0,
                 Self::Constant => level,

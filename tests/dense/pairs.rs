@@ -179,16 +179,16 @@ fn nan_or_infinity_anywhere_gives_nan() {
     fn run<T: Sample>(poisons: [T; 3]) {
         for &len in size(&[1, 5, 16, 45, 100, 3200][..], &[5, 45]) {
             let plain = T::all_like(&Random::new(len).values(len));
-            for place in (0..len).rev().step_by(size(1 + len / 100, 7)) {
+            for index in (0..len).rev().step_by(size(1 + len / 100, 7)) {
                 let mut a = plain.clone();
-                a[place] = poisons[place % 3];
+                a[index] = poisons[index % 3];
                 for b in [&plain, &a, &vec![T::like(0.0); len]] {
                     for backend in backends() {
                         let got = [results(backend, &a, b), results(backend, b, &a)].concat();
                         assert!(
                             got.iter().all(|got| got.is_nan()) && backend.norm(&a).is_nan(),
-                            "{got:?} with {:?} at {place} of {len} on {backend}",
-                            a[place]
+                            "{got:?} with {:?} at {index} of {len} on {backend}",
+                            a[index]
                         );
                     }
                 }
