@@ -101,8 +101,7 @@ fn start<'v, M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
 #[inline(always)]
 fn finish<M: Arithmetic, const N: usize>(m: M, head: usize, sums: Spread<M, N>) -> [M::Vector; N] {
     let mut sums = fold(m, M::REGISTERS, sums);
-    // A single sum halves its lanes all the way, which gives the same at any rotation.
-    if head > 0 && N > 1 {
+    if head > 0 {
         for n in 0..N {
             sums[n] = m.rotate(sums[n], head);
         }

@@ -134,7 +134,7 @@ fn alignment_changes_no_bit() {
     fn run<T: Sample>() {
         let (mut random, per_line) = (Random::new(3), 64 / size_of::<T>());
         for &len in size(
-            &[1, 7, 31, 64, 100, 129, 256, 300, 511, 512, 545, 1100, 2176, 3200, 5800][..],
+            &[1, 7, 31, 64, 100, 129, 256, 300, 511, 512, 545, 1100, 2049, 2176, 3200, 5800][..],
             &[37, 545],
         ) {
             let [a, b] = [(); 2].map(|()| T::all_like(&random.values(len)));
