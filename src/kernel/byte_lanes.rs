@@ -23,14 +23,17 @@ pub trait ByteLanes: Lanes {
         query: Self::Words,
         sums: Self::Words,
     ) -> Self::Words;
+    /// The sum of `i32` lanes.
+    fn add_words(self, a: Self::Words, b: Self::Words) -> Self::Words;
     /// `dots`, one `i32` a lane, plus the running `sums`.
-    fn add_sums(self, dots: Self::Words, sums: Self::Words) -> Self::Words;
+    #[inline(always)]
+    fn add_sums(self, dots: Self::Words, sums: Self::Words) -> Self::Words {
+        self.add_words(dots, sums)
+    }
     /// `i32` lanes as `f32`.
     fn to_floats(self, words: Self::Words) -> Self::Vector;
     /// The lowest byte of each of the first 32 lanes of `vectors`, in order.
     fn low_bytes(self, vectors: [Self::Vector; 4]) -> [u32; 8];
-    /// The greater of each pair of lanes, none of which is NaN.
-    fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// What limits each lane's code: its magnitude, and with short sums that of its neighbour in
     /// the same half of a word too.
     fn code_sizes(self, vector: Self::Vector) -> Self::Vector;

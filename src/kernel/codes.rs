@@ -7,6 +7,9 @@ use bytemuck::cast_ref;
 
 /// The rows whose codes are interleaved, one in each 32-bit lane.
 pub const PANEL_ROWS: usize = 16;
+/// The panels across the widest tile. Rows are padded to whole bands.
+pub const BAND_PANELS: usize = 4;
+pub const BAND_ROWS: usize = BAND_PANELS * PANEL_ROWS;
 /// Dimensions in a level.
 pub const LEVEL_DIMS: usize = 32;
 /// Words in a level.
@@ -26,10 +29,8 @@ pub struct Level {
     pub margin: f32,
     /// The sum of the squares of the level's coordinates.
     pub squares: f32,
-    /// For a query, the word that a running sum over this level alone starts from.
+    /// For a query, the word that a running sum over this level starts from.
     pub start: u32,
-    /// The same, for a running sum that ends with this level and begins as early as it can.
-    pub run_start: u32,
 }
 
 /// An encoded vector: its coordinates are roughly `step` × its codes.
@@ -43,33 +44,45 @@ pub struct Record<'a> {
     pub scale: f32,
 }
 
-/// The sizes of [`Panels`], and so where each part starts.
-///
-/// The steps of all panels come first, then the offsets, each level's margins and each level's
-/// codes. So a scan that stops after a few levels reads nothing of the others.
+/// The order of the codes in memory. It should be that in which they are read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// All bands of one level, and then of the next: for a scan that stops after a few levels. One
+    /// long run comes from memory half as fast again as a short run from each band.
+    ByLevel,
+    /// All levels of one band, and then of the next: for a scan that reads nearly all levels.
+    ByBand,
+}
+
+/// The sizes of [`Panels`], and so where each line is. The steps of all panels come first, then their
+/// offsets, each level's margins, and the codes.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Shape {
     /// Words in a row. The last level may have fewer than the others.
     pub words: usize,
+    pub levels: usize,
     /// The panels that there is room for.
     pub panels: usize,
+    /// The lines of codes from one level to the next, and from one band to the next.
+    level_stride: usize,
+    band_stride: usize,
 }
 
 impl Shape {
     /// The shape of `rows` rows of `dim` values.
-    pub fn new(rows: usize, dim: usize) -> Self {
-        Self { words: dim.div_ceil(4), panels: rows.div_ceil(PANEL_ROWS) }
+    pub fn new(rows: usize, dim: usize, order: Order) -> Self {
+        let (words, panels) = (dim.div_ceil(4), rows.div_ceil(BAND_ROWS) * BAND_PANELS);
+        let (level_stride, band_stride) = match order {
+            Order::ByLevel => (panels * LEVEL_WORDS, BAND_PANELS * LEVEL_WORDS),
+            Order::ByBand => (BAND_PANELS * LEVEL_WORDS, BAND_PANELS * words),
+        };
+        Self { words, levels: dim.div_ceil(LEVEL_DIMS), panels, level_stride, band_stride }
     }
 
-    #[inline(always)]
-    pub fn levels(self) -> usize {
-        self.words.div_ceil(LEVEL_WORDS)
-    }
-
-    /// The lines of all panels.
-    #[inline(always)]
+    /// The lines of all panels, of which there is at least one.
     pub fn lines(self) -> usize {
-        self.panels * (2 + self.levels() + self.words)
+        let width = self.width(self.levels - 1);
+        self.codes(self.levels - 1, self.panels - 1, width) + width
     }
 
     #[inline(always)]
@@ -87,21 +100,23 @@ impl Shape {
         (2 + level) * self.panels
     }
 
+    /// The first of the `width` lines of codes that `panel` has in `level`. A band's panels follow
+    /// each other.
     #[inline(always)]
-    pub fn codes(self, level: usize) -> usize {
-        (2 + self.levels() + level * LEVEL_WORDS) * self.panels
+    pub fn codes(self, level: usize, panel: usize, width: usize) -> usize {
+        let band = level * self.level_stride + panel / BAND_PANELS * self.band_stride;
+        self.margins(self.levels) + band + panel % BAND_PANELS * width
     }
 
-    /// The lines of codes that a panel has in `level`.
+    /// The words in `level`.
     #[inline(always)]
     pub fn width(self, level: usize) -> usize {
         (self.words - level * LEVEL_WORDS).min(LEVEL_WORDS)
     }
 
-    /// Each part's first line, and its lines for each panel.
-    pub fn parts(self) -> impl Iterator<Item = (usize, usize)> {
-        let floats = (0..2 + self.levels()).map(move |part| (part * self.panels, 1));
-        floats.chain((0..self.levels()).map(move |level| (self.codes(level), self.width(level))))
+    #[inline(always)]
+    pub fn level_stride(self) -> usize {
+        self.level_stride
     }
 }
 

@@ -70,7 +70,7 @@ fn choose_step<L: ByteLanes>(lanes: L, coordinates: &[[f32; LEVEL_DIMS]]) -> f32
         let mut squares = lanes.zero();
         for values in run.as_flattened().chunks_exact(L::WIDTH) {
             let values = lanes.load(values);
-            largest = lanes.max(largest, lanes.code_sizes(values));
+            largest = lanes.greater(largest, lanes.code_sizes(values));
             squares = lanes.mul_add(values, values, squares);
         }
         if L::SHORT_SUMS {
@@ -120,18 +120,13 @@ fn quantise<L: ByteLanes>(
 
 #[inline(always)]
 fn write_starts<L: ByteLanes>(lanes: L, levels: &mut [Level]) {
-    let mut run = [0; 2];
-    for (number, level) in levels.iter_mut().enumerate() {
-        if L::SHORT_SUMS && number % SHORT_SUM_LEVELS == 0 {
-            run = [0; 2];
-        }
+    for level in levels {
         // With 128 added, the codes of both halves are summed at once and never carry between them.
         let biased = level.words.iter().fold(0u32, |sum, word| {
             let word = word ^ 0x8080_8080;
             sum.wrapping_add(word & 0x00ff_00ff).wrapping_add((word >> 8) & 0x00ff_00ff)
         });
         let sums = cast::<u32, [u16; 2]>(biased).map(|sum| i32::from(sum) - 64 * LEVEL_DIMS as i32);
-        run = [run[0] + sums[0], run[1] + sums[1]];
-        (level.start, level.run_start) = (lanes.start(sums), lanes.start(run));
+        level.start = lanes.start(sums);
     }
 }

@@ -14,6 +14,7 @@
 pub mod bits;
 mod block;
 pub mod byte_lanes;
+pub mod cascade;
 pub mod codes;
 pub mod doubles;
 pub mod encode;
@@ -23,7 +24,6 @@ pub mod maxsim;
 pub mod pair;
 pub mod pair_f64;
 pub mod real;
-pub mod screen;
 pub mod strip;
 mod sums;
 mod terms;

@@ -20,7 +20,6 @@ pub use self::bands::CosineBands;
 pub use self::maxsim::maxsim_into;
 pub use self::owned::Matrix;
 pub(crate) use self::packed::multiply;
-pub(crate) use self::tuning::MAX_DIM;
 use crate::{Backend, Context, Element, Error, Rows};
 
 /// What a matrix holds.

@@ -38,6 +38,11 @@ impl ByteLanes for Avx2 {
     }
 
     #[inline(always)]
+    fn add_words(self, a: __m256i, b: __m256i) -> __m256i {
+        in_registers!(_mm256_add_epi32(a, b))
+    }
+
+    #[inline(always)]
     fn add_sums(self, dots: __m256i, sums: __m256i) -> __m256i {
         in_registers!(_mm256_add_epi32(dots, _mm256_madd_epi16(sums, _mm256_set1_epi16(1))))
     }
@@ -58,11 +63,6 @@ impl ByteLanes for Avx2 {
             let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
             _mm256_permutevar8x32_epi32(_mm256_packus_epi16(ab, cd), order)
         }))
-    }
-
-    #[inline(always)]
-    fn max(self, a: f32x8, b: f32x8) -> f32x8 {
-        cast(in_registers!(_mm256_max_ps(cast(a), cast(b))))
     }
 
     #[inline(always)]

@@ -1,14 +1,14 @@
 //! The screening kernels of search, on each instruction set that multiplies bytes.
 
+use crate::kernel::cascade::Screening;
 use crate::kernel::encode::Encoding;
-use crate::kernel::screen::{Screening, TILE_QUERIES};
 
 table! {
     /// The kernels on 8-bit codes.
     ScreenKernels {
         fn has_short_sums() -> bool;
         fn encode(job: &mut Encoding) -> f32;
-        fn screen(job: &mut Screening) -> [usize; TILE_QUERIES];
+        fn screen(job: &mut Screening);
     }
 }
 
@@ -17,11 +17,11 @@ table! {
 macro_rules! screening_entry_points {
     ($lanes:expr, $features:literal) => {
         pub(in crate::backend) static SCREEN_KERNELS: crate::backend::ScreenKernels = {
-            use crate::kernel::{encode, screen};
+            use crate::kernel::{cascade, encode};
             crate::backend::ScreenKernels {
                 has_short_sums: entry!($lanes, $features, encode::has_short_sums, () -> bool),
                 encode: entry!($lanes, $features, encode::encode, (job: &mut encode::Encoding) -> f32),
-                screen: entry!($lanes, $features, screen::screen, (job: &mut screen::Screening) -> [usize; screen::TILE_QUERIES]),
+                screen: entry!($lanes, $features, cascade::screen, (job: &mut cascade::Screening)),
             }
         };
     };

@@ -58,8 +58,8 @@ impl ByteLanes for Wide<Sdot> {
     }
 
     #[inline(always)]
-    fn add_sums(self, dots: i32x8, sums: i32x8) -> i32x8 {
-        dots + sums
+    fn add_words(self, a: i32x8, b: i32x8) -> i32x8 {
+        a + b
     }
 
     #[inline(always)]
@@ -70,11 +70,6 @@ impl ByteLanes for Wide<Sdot> {
     #[inline(always)]
     fn low_bytes(self, vectors: [f32x8; 4]) -> [u32; 8] {
         cast(cast::<_, [u32; 32]>(vectors).map(|bits| bits as u8))
-    }
-
-    #[inline(always)]
-    fn max(self, a: f32x8, b: f32x8) -> f32x8 {
-        a.fast_max(b)
     }
 
     #[inline(always)]

@@ -35,8 +35,8 @@ impl ByteLanes for Avx512<true> {
     }
 
     #[inline(always)]
-    fn add_sums(self, dots: __m512i, sums: __m512i) -> __m512i {
-        in_registers!(_mm512_add_epi32(dots, sums))
+    fn add_words(self, a: __m512i, b: __m512i) -> __m512i {
+        in_registers!(_mm512_add_epi32(a, b))
     }
 
     #[inline(always)]
@@ -47,11 +47,6 @@ impl ByteLanes for Avx512<true> {
     #[inline(always)]
     fn low_bytes(self, [a, b, ..]: [__m512; 4]) -> [u32; 8] {
         cast(in_registers!([_mm512_cvtepi32_epi8(cast(a)), _mm512_cvtepi32_epi8(cast(b))]))
-    }
-
-    #[inline(always)]
-    fn max(self, a: __m512, b: __m512) -> __m512 {
-        in_registers!(_mm512_max_ps(a, b))
     }
 
     #[inline(always)]

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Index;
+use super::screening::Role;
 use super::segment::Segment;
 use super::storage::StoredRows;
-use super::tuning::LEAST_ROWS_FOR_CODES;
+use super::tuning::{LEAST_ROWS_FOR_CLUSTERS, LEAST_ROWS_FOR_CODES};
 use super::upkeep::Rotation;
 use crate::exec::{Tracker, runs};
 use crate::{Context, Element, Error, Rows, memory};
@@ -50,10 +51,33 @@ impl<T: Element> Index<'_, T> {
     /// ```
     pub fn extend_with(&mut self, rows: Rows<T>, context: Context) -> Result<Range<usize>, Error> {
         Error::check_dimensions(self.dim(), rows.dim())?;
+        let (context, tracker) =
+            (context.or_backend(self.layout.backend), context.tracker(rows.len()));
+        let first = self.next_position;
+        if rows.len() >= LEAST_ROWS_FOR_CLUSTERS {
+            // Clustering many rows takes long enough to be cancelled, so it is done on a snapshot.
+            let mut extended = self.clone();
+            let changed = extended.append(rows, context, &tracker)?;
+            extended.regroup(changed, context, &tracker)?;
+            *self = extended;
+        } else {
+            let changed = self.append(rows, context, &tracker)?;
+            let _ = self.regroup(changed, context, &context.without_progress().tracker(0));
+        }
+        Ok(first..self.next_position)
+    }
+
+    /// Adds `rows`, and returns a range of positions that covers the segments that got new codes.
+    fn append(
+        &mut self,
+        rows: Rows<T>,
+        context: Context,
+        tracker: &Tracker,
+    ) -> Result<Range<usize>, Error> {
         let (first, count, capacity) = (self.next_position, rows.len(), self.layout.capacity());
-        let (context, tracker) = (context.or_backend(self.layout.backend), context.tracker(count));
         // The last segment is filled up first, so that small batches do not make small segments.
-        let room = self.segments.last().map_or(0, |last| capacity - last.rows().len());
+        let growing = self.segments.len().checked_sub(1).filter(|&last| self.is_growing(last));
+        let room = growing.map_or(0, |last| capacity - self.segments[last].rows().len());
         let filling = rows.slice(0..room.min(count));
         if let Some(row) = filling.iter().position(|row| context.backend.norm(row).is_nan()) {
             return Err(Error::NonFiniteRow { row });
@@ -61,20 +85,20 @@ impl<T: Element> Index<'_, T> {
         tracker.advance(filling.len())?;
 
         let row = |row| rows.row(row);
-        let mut rotation = self.rotation_after(count, count, &row, context, &tracker)?;
-        let migrated = self.migrate(&mut rotation, count, context, &tracker)?;
+        let mut rotation = self.rotation_after(count, count, &row, context, tracker)?;
+        let migrated = self.migrate(&mut rotation, count, context, tracker)?;
         let store = |run: Range<usize>| StoredRows::copied(first + run.start, rows.slice(run));
-        let built = self.build(&rotation, filling.len()..count, &row, &store, context, &tracker)?;
+        let built = self.build(&rotation, filling.len()..count, &row, &store, context, tracker)?;
 
         let segments = Arc::make_mut(&mut self.segments);
         memory::reserve(segments, built.len())?;
-        let filled = segments.len().checked_sub(1).filter(|_| !filling.is_empty());
+        let filled = growing.filter(|_| !filling.is_empty());
         if let Some(last) = filled {
             segments[last].append(&self.layout, first, filling)?;
         }
-        migrated.into_iter().for_each(|(number, codes)| segments[number].set_codes(codes));
         segments.extend(built);
         (self.len, self.next_position, self.rotation) = (self.len + count, first + count, rotation);
+        let migrated = self.adopt(migrated);
 
         if let Some(last) = filled
             && let slots = self.segments[last].rows().len()
@@ -83,7 +107,12 @@ impl<T: Element> Index<'_, T> {
         {
             self.follow_drift(last);
         }
-        Ok(first..first + count)
+        let start = migrated.as_ref().map_or(first, |migrated| migrated.start);
+        Ok(start..if count >= room {
+            first + count
+        } else {
+            migrated.map_or(0, |migrated| migrated.end)
+        })
     }
 
     /// Gives the row at `position` a copy of `row` as its values.
@@ -98,14 +127,26 @@ impl<T: Element> Index<'_, T> {
         let mut rotation = self.rotation_after(1, 0, &|_| row, context, &tracker)?;
         let migrated = self.migrate(&mut rotation, 1, context, &tracker)?;
 
-        let segments = Arc::make_mut(&mut self.segments);
-        migrated.into_iter().for_each(|(number, codes)| segments[number].set_codes(codes));
         self.rotation = rotation;
-        let segment = &mut segments[number];
-        segment.replace(&self.layout, slot, row).map_err(|error| renumbered(error, position))?;
+        let migrated = self.adopt(migrated);
+
+        let window = self.window_of(&self.segments[number]).zip(self.layout.encoder());
+        let segment = &mut Arc::make_mut(&mut self.segments)[number];
+        let mut store = || segment.replace(&self.layout, slot, row);
+        let replaced = match window {
+            Some((at, encoder)) => {
+                let window = Arc::make_mut(&mut Arc::make_mut(&mut self.windows)[at]);
+                let records = encoder.encode(&window.basis, Role::Row, &[row]);
+                records.and_then(|records| window.replace(position, records.get(0), store))
+            }
+            None => store(),
+        };
+        replaced.map_err(|error| renumbered(error, position))?;
         if segment.replacements.is_multiple_of(segment.rows().len().div_ceil(4)) {
             self.follow_drift(number);
         }
+        let _ = self.regroup(migrated.unwrap_or_default(), context, &tracker);
+        self.regroup_if_worn(position);
         Ok(())
     }
 
@@ -115,18 +156,24 @@ impl<T: Element> Index<'_, T> {
     /// If there is no such row.
     pub fn remove(&mut self, position: usize) -> Result<(), Error> {
         let (number, slot) = self.find(position)?;
-        let segments = Arc::make_mut(&mut self.segments);
-        segments[number].live.set(slot, false);
+        if let Some(at) = self.window_of(&self.segments[number]) {
+            self.remove_from_window(at, &[position]);
+        }
+        let segment = &mut Arc::make_mut(&mut self.segments)[number];
+        segment.live.set(slot, false);
         self.len -= 1;
 
-        let live = segments[number].live.len();
+        let live = segment.live.len();
         if live == 0 {
-            segments.remove(number);
-        } else if 4 * live <= 3 * segments[number].rows().len() {
-            // A neighbour joins in if both fit in one segment.
-            let capacity = self.layout.capacity();
-            let fits = |other| {
-                segments.get(other).is_some_and(|s: &Segment<T>| live + s.live.len() <= capacity)
+            Arc::make_mut(&mut self.segments).remove(number);
+        } else if 4 * live <= 3 * segment.rows().len() {
+            // A neighbour joins in if both fit in one segment, and have their codes in the same place.
+            let window = self.window_of(&self.segments[number]);
+            let fits = |other: usize| {
+                self.segments.get(other).is_some_and(|other| {
+                    live + other.live.len() <= self.layout.capacity()
+                        && self.window_of(other) == window
+                })
             };
             let run = match number.checked_sub(1) {
                 Some(before) if fits(before) => before..number + 1,
@@ -134,7 +181,16 @@ impl<T: Element> Index<'_, T> {
             };
             self.compact(run);
         }
+        self.regroup_if_worn(position);
         Ok(())
+    }
+
+    /// Whether new rows go into segment `number`.
+    pub(super) fn is_growing(&self, number: usize) -> bool {
+        let segment = &self.segments[number];
+        number + 1 == self.segments.len()
+            && segment.rows().len() < self.layout.capacity()
+            && !segment.is_clustered
     }
 
     /// New segments for the rows with these `numbers`, all in one basis. `store` stores a run of them.

@@ -4,7 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::screening::Basis;
+use super::screening::{Basis, Window};
 use super::segment::{Layout, Segment};
 use super::storage::{External, Numbers, Owner, StoredRows};
 use super::upkeep::Rotation;
@@ -39,6 +39,8 @@ pub struct Index<'a, T = f32> {
     pub(super) layout: Layout<'a, T>,
     /// In order of position, and none without a live row.
     pub(super) segments: Arc<Vec<Segment<T>>>,
+    /// In order of position, and none without a live row.
+    pub(super) windows: Arc<Vec<Arc<Window>>>,
     pub(super) rotation: Rotation,
     pub(super) len: usize,
     pub(super) next_position: usize,
@@ -112,11 +114,9 @@ impl<T: Element> Index<'static, T> {
         }
         let index = Self::over(External::Owned { owner, dim }, metric, context)?;
         let cached =
-            cache.and_then(|(tag, bytes)| index.read_cache(tag, &Owner::new(bytes), positions));
+            cache.and_then(|(tag, bytes)| index.with_cache(tag, &Owner::new(bytes), positions));
         let index = match cached {
-            Some((segments, rotation)) => {
-                Self { segments: segments.into(), rotation, len, ..index }
-            }
+            Some(index) => index,
             None => index.with_external_rows(len, &|row| positions[row], context)?,
         };
         Ok(Self { next_position, ..index })
@@ -187,8 +187,8 @@ impl<'a, T: Element> Index<'a, T> {
             return Err(Error::UnsupportedMetric { metric, with: "an index" });
         }
         let layout = Layout { external, backend: context.backend, metric, queries: usize::MAX };
-        let (segments, rotation) = Default::default();
-        Ok(Self { layout, segments, rotation, len: 0, next_position: 0 })
+        let (segments, windows, rotation) = Default::default();
+        Ok(Self { layout, segments, windows, rotation, len: 0, next_position: 0 })
     }
 
     /// Fills an empty index with its `count` external rows, each at its `position`.
@@ -206,6 +206,7 @@ impl<'a, T: Element> Index<'a, T> {
         let segments = self.build(&rotation, 0..count, &row, &store, context, &tracker)?;
         (self.segments, self.rotation) = (segments.into(), rotation);
         (self.len, self.next_position) = (count, count);
+        self.regroup(0..usize::MAX, context, &tracker)?;
         Ok(self)
     }
 
@@ -262,13 +263,15 @@ impl<'a, T: Element> Index<'a, T> {
     /// maps. Clones share most of them.
     pub fn memory(&self) -> usize {
         let segments: usize = self.segments.iter().map(Segment::memory).sum();
-        segments + self.bases().iter().map(|basis| basis.memory()).sum::<usize>()
+        let windows: usize = self.windows.iter().map(|window| window.memory()).sum();
+        segments + windows + self.bases().iter().map(|basis| basis.memory()).sum::<usize>()
     }
 
     /// Each basis that the index uses, once, in order of address.
     pub(super) fn bases(&self) -> Vec<&Arc<Basis>> {
         let of_segments = self.segments.iter().filter_map(Segment::basis);
-        let mut bases = Vec::from_iter(of_segments.chain(&self.rotation.basis));
+        let of_windows = self.windows.iter().map(|window| &window.basis);
+        let mut bases = Vec::from_iter(of_segments.chain(of_windows).chain(&self.rotation.basis));
         bases.sort_unstable_by_key(|basis| Arc::as_ptr(basis));
         bases.dedup_by_key(|basis| Arc::as_ptr(basis));
         bases
@@ -280,7 +283,14 @@ impl<'a, T: Element> Index<'a, T> {
         self.segments[number].rows().row(&self.layout.external, slot)
     }
 
+    /// The row at `position`, which is known to be there.
+    #[inline]
+    pub(super) fn live_row(&self, position: usize) -> &[T] {
+        self.get(position).expect("only live rows are screened")
+    }
+
     /// The segment and slot of a row.
+    #[inline]
     pub(super) fn find(&self, position: usize) -> Result<(usize, usize), Error> {
         let number = self.segment_from(position);
         let slot = self.segments.get(number).and_then(|segment| segment.find(position));
@@ -288,7 +298,14 @@ impl<'a, T: Element> Index<'a, T> {
     }
 
     /// The first segment that does not end before `position`.
+    #[inline]
     pub(super) fn segment_from(&self, position: usize) -> usize {
+        // Until rows are removed, every segment but the last is as full as the first.
+        let guess = self.segments.first().map_or(0, |first| position / first.rows().len());
+        if self.segments.get(guess).is_some_and(|segment| segment.rows().span().contains(&position))
+        {
+            return guess;
+        }
         self.segments.partition_point(|segment| *segment.rows().span().end() < position)
     }
 }

@@ -9,6 +9,7 @@ mod change;
 mod index;
 mod neighbors;
 mod query;
+mod regroup;
 mod scan;
 mod screening;
 mod segment;

@@ -60,6 +60,8 @@ pub struct Segment<T> {
     pub live: Slots,
     rows: Arc<StoredRows<T>>,
     codes: Option<Arc<Codes>>,
+    /// Whether its codes are in its window, and not here.
+    pub is_clustered: bool,
     /// The rows that have been replaced since it was built.
     pub replacements: usize,
 }
@@ -67,7 +69,13 @@ pub struct Segment<T> {
 impl<T: Element> Segment<T> {
     pub fn new(rows: StoredRows<T>, codes: Option<Codes>) -> Self {
         let live = Slots::first(rows.len());
-        Self { live, rows: Arc::new(rows), codes: codes.map(Arc::new), replacements: 0 }
+        Self {
+            live,
+            rows: Arc::new(rows),
+            codes: codes.map(Arc::new),
+            is_clustered: false,
+            replacements: 0,
+        }
     }
 
     /// The segment of `rows`, encoded in `basis`.
@@ -95,8 +103,13 @@ impl<T: Element> Segment<T> {
     }
 
     /// Swaps in other codes of the same rows.
-    pub fn set_codes(&mut self, codes: Codes) {
-        self.codes = Some(Arc::new(codes));
+    pub fn set_codes(&mut self, codes: Option<Codes>) {
+        (self.codes, self.is_clustered) = (codes.map(Arc::new), false);
+    }
+
+    /// Drops its codes, which its window has taken over.
+    pub fn cluster(&mut self) {
+        (self.codes, self.is_clustered) = (None, true);
     }
 
     /// The slot of the live row at `position`.
@@ -137,12 +150,10 @@ impl<T: Element> Segment<T> {
         room: usize,
         store: impl FnOnce(&mut StoredRows<T>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let mut records = None;
+        let mut encoded = None;
         if let Some((codes, encoder)) = self.codes.as_mut().zip(layout.encoder()) {
-            records = Some(encoder.encode(&codes.basis, Role::Row, rows)?);
-            if !Arc::get_mut(codes).is_some_and(|codes| codes.can_write(first + rows.len())) {
-                *codes = Arc::new(codes.with_room(room)?);
-            }
+            let records = encoder.encode(&codes.basis, Role::Row, rows)?;
+            encoded = Some((Codes::writable(codes, first + rows.len(), room)?, records));
         } else {
             layout.check(rows)?;
         }
@@ -150,7 +161,7 @@ impl<T: Element> Segment<T> {
             self.rows = Arc::new(self.rows.try_clone()?);
         }
         store(Arc::get_mut(&mut self.rows).expect("nothing else holds a new copy"))?;
-        if let Some((codes, records)) = self.codes.as_mut().and_then(Arc::get_mut).zip(records) {
+        if let Some((codes, records)) = encoded {
             codes.write(first, records.iter());
         }
         Ok(())

@@ -3,14 +3,14 @@
 //! Times are from an AMD Zen 5, at 384 dimensions unless stated.
 
 use super::storage::MAX_SLOTS;
-use crate::kernel::codes::PANEL_ROWS;
+use crate::kernel::codes::BAND_ROWS;
 
 // Segments
 
 /// The rows in a full segment. Its codes stay in the L2 cache while a block of queries passes, and
 /// copying it, when a clone shares it, takes under a millisecond.
 pub fn segment_rows(dim: usize) -> usize {
-    (196_608 / dim).clamp(64, MAX_SLOTS) / PANEL_ROWS * PANEL_ROWS
+    (196_608 / dim).clamp(64, MAX_SLOTS) / BAND_ROWS * BAND_ROWS
 }
 
 /// Fewer rows than this are scored sooner than a query could be encoded.
@@ -49,13 +49,43 @@ pub const AXES_TOLERANCE: f32 = 0.05;
 pub const LEAST_QUERIES_FOR_CODES: usize = 24;
 pub const QUERIES_PER_DIM_FOR_AXES: usize = 6;
 
+// Clusters
+
+/// The rows in a cluster. Clusters of 16 would save the cascade only 1% more.
+pub const CLUSTER_ROWS: usize = 512;
+const _: () = assert!(CLUSTER_ROWS <= MAX_SLOTS && CLUSTER_ROWS.is_multiple_of(BAND_ROWS));
+/// The rows from which the direction of a split is found, and the rounds of two-means on them.
+pub const SPLIT_SAMPLE: usize = 192;
+pub const SPLIT_ROUNDS: usize = 5;
+/// The new rows that a window waits for before it is clustered again, which takes up to 30 ms.
+pub const LEAST_ROWS_FOR_CLUSTERS: usize = 4 * CLUSTER_ROWS;
+/// With fewer clusters than this, a query takes them in any order.
+pub const LEAST_CLUSTERS_FOR_HEAD_START: usize = 8;
+
+/// Nor does a query whose later levels have this many times the squared length of its first two.
+/// For sentence embeddings that ratio is about 1, and for a random query 5 or more.
+pub const MOST_TAIL_FOR_HEAD_START: f32 = 3.0;
+
+/// How many of the `clusters` count as near to a query, and how many of those it visits on its own.
+/// In a small batch it would be the only one to read them, so it leaves most to the common pass.
+pub fn near_clusters(clusters: usize, queries: usize, k: usize) -> (usize, usize) {
+    let near = (2 + clusters / 32 + k / 16).min(clusters / 2);
+    (near, if queries == 1 { near } else { near.min(4 + queries / 32) })
+}
+
 // The cascade
 
-/// The share of panels that should survive the tile. A level costs four times as much for a pending
-/// panel as in the tile, and leaves about a quarter of them.
-pub const TARGET_SURVIVAL: f32 = 0.12;
-/// The levels by which a query's depth moves for each unit that it misses that target by.
+/// The share of panels that should survive the tile. A level costs ten times as much for a pending
+/// panel as in the tile.
+pub const TARGET_SURVIVAL: f32 = 0.08;
+/// The levels by which a query's depth moves for each unit that it misses that target by, and the
+/// greatest miss that counts, since one cluster can be far nearer than the rest.
 pub const DEPTH_GAIN: f32 = 2.0;
+pub const MOST_MISS: f32 = 0.4;
+/// A query's depth for a cluster grows by this share for each unit of closeness.
+pub const DEPTH_PER_CLOSENESS: f32 = 1.5;
+/// A query's first depth is where its squared margin falls under this share of its threshold.
+pub const FIRST_MARGIN_SHARE: f32 = 0.6;
 /// Moving a row's codes costs as much as screening them for this many queries.
 pub const GATHER_COST: usize = 16;
 /// The queries that pay for packing a segment's rows into `f32` panels.
@@ -70,13 +100,15 @@ pub const GUESS_POINTS: [usize; 3] = [64, 20, 6];
 /// pass after a wrong guess would double their latency.
 pub const LEAST_TO_GUESS: usize = 16;
 /// The most queries in a block. Their records stay in the L2 cache beside a segment.
-pub const BLOCK_QUERIES: usize = 250;
+pub const BLOCK_QUERIES: usize = 500;
 /// A scan that is expected to take more nanoseconds than this can be cancelled midway.
 pub const LONG_SCAN: usize = 10_000_000;
 
 // `neighbors`
 
-/// The rows in a cluster, within which each row finds its first threshold.
-pub const CLUSTER_ROWS: usize = 2048;
+/// The rows in a group of clusters, within which each row finds its first threshold.
+pub const GROUP_ROWS: usize = 4 * CLUSTER_ROWS;
+/// The rows are sorted into this many classes by that threshold, and stay in clusters within each.
+pub const THRESHOLD_CLASSES: usize = 12;
 /// The greatest k for which every row's candidates are held at once, at about 100 bytes a hit.
 pub const MOST_SYMMETRIC_K: usize = 128;

@@ -92,9 +92,8 @@ impl<T: Element> Index<'_, T> {
     ) -> Result<Vec<(usize, Codes)>, Error> {
         let Some(position) = rotation.unmigrated else { return Ok(Vec::new()) };
         // The last segment may be about to grow, and is seen to when it is full.
-        let (first, last) = (self.segment_from(position), self.segments.len().saturating_sub(1));
-        let is_full = |segment: &Segment<T>| segment.rows().len() == self.layout.capacity();
-        let end = last + usize::from(self.segments.last().is_some_and(is_full));
+        let (first, count) = (self.segment_from(position), self.segments.len());
+        let end = count - usize::from(count > 0 && self.is_growing(count - 1));
         let run = first..end.min(first + 1 + 2 * changed / self.layout.capacity());
         rotation.unmigrated =
             (run.end < end).then(|| *self.segments[run.end].rows().span().start());
@@ -111,12 +110,18 @@ impl<T: Element> Index<'_, T> {
     /// that, it stays as it is.
     pub(super) fn follow_drift(&mut self, number: usize) {
         // Rotating rows one at a time is slow, so a segment that is still growing waits.
-        let is_growing = number + 1 == self.segments.len()
-            && self.segments[number].rows().len() < self.layout.capacity();
-        let rotated = self.rotation.basis.as_ref().filter(|_| !is_growing);
+        let rotated = self.rotation.basis.as_ref().filter(|_| !self.is_growing(number));
         if let Ok(Some(codes)) = self.better_codes(rotated, number) {
-            Arc::make_mut(&mut self.segments)[number].set_codes(codes);
+            self.set_codes(number, Some(codes));
         }
+    }
+
+    /// Gives segments the codes that [`migrate`](Self::migrate) made, and returns their positions.
+    pub(super) fn adopt(&mut self, migrated: Vec<(usize, Codes)>) -> Option<Range<usize>> {
+        let span = |(number, _): &(usize, Codes)| self.segments[*number].rows().span();
+        let positions = *span(migrated.first()?).start()..span(migrated.last()?).end() + 1;
+        migrated.into_iter().for_each(|(number, codes)| self.set_codes(number, Some(codes)));
+        Some(positions)
     }
 
     /// Makes one segment of the live rows in `run`. If there is no memory for that, the segments
@@ -128,6 +133,11 @@ impl<T: Element> Index<'_, T> {
                 .flat_map(|segment| segment.live.iter().map(move |slot| (segment.rows(), slot)));
             let external = &self.layout.external;
             let rows = StoredRows::gathered(&Vec::from_iter(slots), external)?;
+            if self.segments[run.start].is_clustered {
+                let mut segment = Segment::new(rows, None);
+                segment.cluster();
+                return Ok(segment);
+            }
             let (row, rotated) = (|slot| rows.row(external, slot), self.rotation.basis.as_ref());
             let basis = self.basis_for(rotated, rows.len(), &row, run.start)?;
             Segment::build(&self.layout, rows, basis.as_ref())
@@ -172,7 +182,7 @@ impl<T: Element> Index<'_, T> {
         let segment = &self.segments[number];
         let rows = segment.rows().all(&self.layout.external);
         let basis = self.basis_for(rotated, rows.len(), &|slot| rows[slot], number)?;
-        if basis.as_ref().map(Arc::as_ptr) == segment.basis().map(Arc::as_ptr) {
+        if basis.as_ref().map(Arc::as_ptr) == self.basis_of(segment).map(Arc::as_ptr) {
             return Ok(None);
         }
         self.layout.encode(basis.as_ref(), &rows)

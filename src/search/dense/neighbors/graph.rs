@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::exec::{Tracker, Workers};
+use crate::kernel::cascade::Survivors;
 use crate::kernel::codes::PANEL_ROWS;
-use crate::kernel::screen::Survivors;
 use crate::search::dense::Index;
-use crate::search::dense::scan::{Candidate, Guessing, Location, Scorer, Shortlist, held};
+use crate::search::dense::scan::{Candidate, Guessing, Scorer, Shortlist, held};
 use crate::search::dense::screening::Collector;
 use crate::search::dense::storage::bits;
-use crate::search::dense::tuning::CLUSTER_ROWS;
+use crate::search::dense::tuning::GROUP_ROWS;
 use crate::{Backend, Element, Error, Hit, Search, memory};
 
 pub struct Graph<'a, T> {
@@ -26,8 +26,8 @@ pub struct Graph<'a, T> {
 
 /// What is read about a row without a lock.
 struct Node {
-    location: Location,
-    cluster: u32,
+    position: usize,
+    group: u32,
     /// The bits of its shortlist's threshold, or of infinity if it is abandoned.
     threshold: AtomicU32,
 }
@@ -35,11 +35,11 @@ struct Node {
 /// Which pairs of two blocks count, and for whom.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pairing {
-    /// Pairs within one cluster, for the query.
-    InCluster,
-    /// Pairs across clusters, for the query.
+    /// Pairs within one group, for the query.
+    InGroup,
+    /// Pairs across groups, for the query.
     OneWay,
-    /// Pairs across clusters, for both rows.
+    /// Pairs across groups, for both rows.
     BothWays,
 }
 
@@ -48,9 +48,7 @@ impl<'a, T: Element> Graph<'a, T> {
         let mut nodes = memory::with_capacity(positions.len())?;
         let mut lists = memory::with_capacity(positions.len())?;
         for &position in positions {
-            let (segment, slot) = index.find(position)?;
-            let location = Location { segment: segment as u32, slot: slot as u16 };
-            nodes.push(Node { location, cluster: 0, threshold: search.threshold.to_bits().into() });
+            nodes.push(Node { position, group: 0, threshold: search.threshold.to_bits().into() });
             lists.push(
                 Some(Shortlist::new(search, positions.len(), Guessing::FromEstimates)).into(),
             );
@@ -58,10 +56,10 @@ impl<'a, T: Element> Graph<'a, T> {
         Ok(Self { index, backend: search.context.backend, k: search.k, nodes, lists })
     }
 
-    /// Takes each run of `CLUSTER_ROWS` rows in `order` as a cluster.
-    pub fn set_clusters(&mut self, order: &[u32]) {
+    /// Takes each run of `GROUP_ROWS` rows in `order` as a group.
+    pub fn set_groups(&mut self, order: &[u32]) {
         for (at, &row) in order.iter().enumerate() {
-            self.nodes[row as usize].cluster = (at / CLUSTER_ROWS) as u32;
+            self.nodes[row as usize].group = (at / GROUP_ROWS) as u32;
         }
     }
 
@@ -70,8 +68,7 @@ impl<'a, T: Element> Graph<'a, T> {
     }
 
     pub fn row(&self, row: usize) -> &'a [T] {
-        let Location { segment, slot } = self.nodes[row].location;
-        self.index.row(segment as usize, slot.into())
+        self.index.live_row(self.nodes[row].position)
     }
 
     #[inline]
@@ -170,7 +167,7 @@ impl<T: Element> Collector for GraphCollector<'_, T> {
         let (graph, columns, row) = (self.graph, self.columns, self.queries[query]);
         let (own, node) =
             (&graph.nodes[row as usize], |column| &graph.nodes[columns[column] as usize]);
-        if self.pairing == Pairing::InCluster {
+        if self.pairing == Pairing::InGroup {
             // The row is in its own block, and in the same column there.
             let is_own_panel =
                 |panel: &&mut Survivors| usize::from(panel.panel) == query / PANEL_ROWS;
@@ -184,12 +181,12 @@ impl<T: Element> Collector for GraphCollector<'_, T> {
                 for bit in bits(panel.rows) {
                     let column = usize::from(panel.panel) * PANEL_ROWS + bit;
                     let (lower, upper) = (panel.lower[bit], panel.upper[bit]);
-                    if node(column).cluster == own.cluster {
+                    if node(column).group == own.group {
                         panel.rows &= !(1 << bit);
                     } else if self.pairing == Pairing::BothWays
                         && upper >= graph.threshold(columns[column])
                     {
-                        let candidate = Candidate { lower, upper, location: own.location };
+                        let candidate = Candidate { lower, upper, position: own.position };
                         graph.update(columns[column], |list| list.push(candidate));
                     }
                 }
@@ -198,7 +195,7 @@ impl<T: Element> Collector for GraphCollector<'_, T> {
         graph.update(row, |list| {
             list.warm_up(survivors, &mut self.groups);
             for panel in survivors.iter() {
-                list.add_candidates(panel, |column| node(column).location);
+                list.add_candidates(panel, |column| node(column).position);
             }
         });
     }

@@ -3,37 +3,37 @@
 //! A pair has to be screened against the lower of its two rows' thresholds. That is cheap only if
 //! thresholds are high from the start, and if the rows that share a panel have similar ones. So:
 //!
-//! 1. Rows are put into [`clusters`], and each finds a first threshold within its own.
-//! 2. They are sorted by that threshold, lowest first, and cut into blocks. Each block is screened
+//! 1. Rows are put into groups of similar ones, and each finds a first threshold within its own.
+//! 2. They are sorted into classes by that threshold, lowest first, and cut into blocks. Each block is screened
 //!    against itself and the later blocks, and a survivor becomes a candidate of both its rows.
 //! 3. The candidates are scored. A row whose guess was wrong, or whose candidates the codes could not
 //!    tell apart, is searched for as any query would be.
 
-mod clusters;
 mod graph;
 
 use std::sync::Arc;
 
 use self::graph::{Graph, Pairing};
 use super::scan::DenseScan;
-use super::screening::{Basis, Cascade, Codes, Encoder, Records, Role, Sample, Target};
+use super::screening::{Basis, Cascade, Codes, Encoder, Point, Records, Role, Sample, cluster};
 use super::storage::Slots;
-use super::tuning::{CLUSTER_ROWS, MOST_SYMMETRIC_K};
+use super::tuning::{CLUSTER_ROWS, GROUP_ROWS, MOST_SYMMETRIC_K, THRESHOLD_CLASSES};
 use crate::exec::{Tracker, Workers, runs};
+use crate::kernel::cascade::Target;
 use crate::kernel::codes::Record;
+use crate::search::best::ordered;
 use crate::search::driver::Scan;
 use crate::search::join::Scanner;
-use crate::{Element, Error, Hit, Search};
+use crate::{Element, Error, Hit, Search, memory};
 
 /// The rows in a block.
-const BLOCK_ROWS: usize = 512;
-const _: () = assert!(CLUSTER_ROWS.is_multiple_of(BLOCK_ROWS));
+const BLOCK_ROWS: usize = CLUSTER_ROWS;
 
 /// Whether the method pays for this search among this many `rows`.
 pub fn suits(rows: usize, search: &Search) -> bool {
     (1..=MOST_SYMMETRIC_K).contains(&search.k)
         && search.threshold < f32::INFINITY
-        && (4 * CLUSTER_ROWS.max(64 * search.k)..u32::MAX as usize).contains(&rows)
+        && (4 * GROUP_ROWS.max(64 * search.k)..u32::MAX as usize).contains(&rows)
 }
 
 /// The hits of each of the rows at `positions` among the others. A row may be its own hit too.
@@ -49,23 +49,26 @@ pub fn find<T: Element>(
     let mut graph = Graph::new(scan.index, positions, search)?;
     let rows = EncodedRows::new(&graph, encoder, workers, tracker)?;
 
-    let mut order = clusters::order(count, |row| rows.record(row), workers, tracker)?;
-    graph.set_clusters(&order);
-    workers.for_each(order.chunks(CLUSTER_ROWS), |cluster| {
-        let blocks = Vec::from_iter(cluster.chunks(BLOCK_ROWS).map(|block| rows.block(block)));
+    let mut points = memory::with_capacity(count)?;
+    points.extend((0..count as u32).map(|row| Point::of_record(rows.record(row), row)));
+    cluster(&mut points, GROUP_ROWS, encoder.backend, workers, tracker)?;
+    let order = Vec::from_iter(points.into_iter().map(|point| point.number));
+    graph.set_groups(&order);
+    workers.for_each(order.chunks(GROUP_ROWS), |group| {
+        let blocks = Vec::from_iter(group.chunks(BLOCK_ROWS).map(|block| rows.block(block)));
         let blocks: Vec<_> = blocks.into_iter().collect::<Result<_, _>>()?;
         for (number, block) in blocks.iter().enumerate() {
             // Its own block first, and then the nearest.
             let others =
                 (0..blocks.len().next_power_of_two()).filter_map(|n| blocks.get(n ^ number));
-            rows.screen(&graph, block, others.map(|other| (other, Pairing::InCluster)), tracker)?;
+            rows.screen(&graph, block, others.map(|other| (other, Pairing::InGroup)), tracker)?;
         }
         Ok(())
     })?;
 
     let mut reported = 0;
     if 2 * graph.abandoned() < count {
-        order.sort_unstable_by(|&a, &b| graph.threshold(a).total_cmp(&graph.threshold(b)));
+        let order = by_threshold_class(&order, &graph);
         let blocks = workers.map(order.chunks(BLOCK_ROWS), |block| rows.block(block))?;
         // The last blocks go first. Their rows then have higher thresholds for the long scans.
         let done = |scanned: usize| {
@@ -95,6 +98,15 @@ pub fn find<T: Element>(
     let redone = scanner.scan(&Vec::from_iter(again.iter().map(|&row| positions[row])))?;
     again.into_iter().zip(redone).for_each(|(row, hits)| found[row] = Some(hits));
     Ok(found.into_iter().flatten().collect())
+}
+
+/// The rows of `order`, in classes of rising threshold. Within a class they keep their order.
+fn by_threshold_class<T: Element>(order: &[u32], graph: &Graph<T>) -> Vec<u32> {
+    let mut ranks = Vec::from_iter(0..order.len() as u32);
+    ranks.sort_by_cached_key(|&at| ordered(graph.threshold(order[at as usize])));
+    let class_rows = order.len().div_ceil(THRESHOLD_CLASSES).next_multiple_of(BLOCK_ROWS);
+    ranks.chunks_mut(class_rows).for_each(<[u32]>::sort_unstable);
+    ranks.into_iter().map(|at| order[at as usize]).collect()
 }
 
 /// All rows of the graph in one basis, each able to serve as a query.
@@ -157,10 +169,10 @@ impl EncodedRows {
             let allowed = Slots::first(other.rows.len());
             let target = Target {
                 panels: other.codes.panels(),
-                allowed: allowed.masks(other.rows.len()),
+                allowed: allowed.masks(),
                 next: others.peek().map(|(next, _)| next.codes.panels()),
             };
-            cascade.screen(target, &queries, |query| records[query], &mut collector);
+            cascade.screen(target, &queries, |query| records[query], &[], &mut collector);
             tracker.check()?;
         }
         Ok(())

@@ -1,11 +1,9 @@
-//! A block of queries: which rows count for them, and their exact scores.
+//! A block of queries: what they can score at most, and their exact scores.
 
 use super::shortlist::Candidate;
 use crate::batch::in_batches;
 use crate::search::best::Best;
 use crate::search::dense::Index;
-use crate::search::dense::segment::Segment;
-use crate::search::dense::storage::Slots;
 use crate::search::driver::Job;
 use crate::{Backend, Element, Error, Metric};
 
@@ -48,45 +46,6 @@ impl<'a, T: Element> Block<'a, T> {
         Scorer { index: self.index, backend: self.job.context.backend }
     }
 
-    /// The segments that can hold a hit, in the order in which to visit them. The first comes first,
-    /// as it wins ties. The others are spread out, so that any start of the order is a fair sample,
-    /// and rows that are sorted cost no more than shuffled ones.
-    pub fn segments(&self) -> Vec<usize> {
-        let (index, job) = (self.index, self.job);
-        let mut start = if job.later_only { job.queries[0] + 1 } else { 0 };
-        let mut numbers = Vec::new();
-        match job.search.within {
-            None => numbers.extend(index.segment_from(start)..index.segments.len()),
-            Some(within) => {
-                while let Some(&position) = within.range(start..=usize::MAX).first()
-                    && let number = index.segment_from(position)
-                    && let Some(segment) = index.segments.get(number)
-                {
-                    numbers.push(number);
-                    start = segment.rows().span().end() + 1;
-                }
-            }
-        }
-        let size = numbers.len().next_power_of_two();
-        let reversed =
-            (0..size).map(|at| at.reverse_bits().unbounded_shr(usize::BITS - size.ilog2()));
-        reversed.filter_map(|at| numbers.get(at).copied()).collect()
-    }
-
-    /// The live rows of `segment` that the filters allow.
-    pub fn allowed(&self, segment: &Segment<T>) -> Slots {
-        let mut slots = segment.live;
-        if let Some(within) = self.job.search.within {
-            slots = Slots::NONE;
-            let positions = within.range(segment.rows().span()).iter();
-            positions.filter_map(|&row| segment.find(row)).for_each(|slot| slots.set(slot, true));
-        }
-        if let Some(filter) = self.job.search.filter {
-            slots.retain(|slot| filter(segment.rows().positions.get(slot)));
-        }
-        slots
-    }
-
     /// The lowest position that counts for `query`.
     #[inline]
     pub fn first_position(&self, query: usize) -> usize {
@@ -118,11 +77,8 @@ impl<T: Element> Scorer<'_, T> {
     /// Offers the score of each candidate to `best`.
     #[inline]
     pub fn rescore(self, query: &[f32], candidates: &[Candidate], best: &mut Best) {
-        let numbered = candidates.iter().map(|Candidate { location, .. }| {
-            let (rows, slot) =
-                (self.index.segments[location.segment as usize].rows(), location.slot.into());
-            (rows.positions.get(slot), rows.row(&self.index.layout.external, slot))
-        });
+        let numbered =
+            candidates.iter().map(|row| (row.position, self.index.live_row(row.position)));
         in_batches::<T, 16>(numbered, |positions, rows, scores| {
             self.score(query, rows, scores);
             best.offer_all(positions, scores);

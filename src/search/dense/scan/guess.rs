@@ -11,7 +11,7 @@ use crate::{Element, Hit};
 /// What thresholds are taken from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Guessing {
-    /// Estimates, and what the segments so far suggest about the others.
+    /// Estimates, and what the parts so far suggest about the others.
     FromSample,
     /// The k-th best estimate so far, less several times its likely error.
     FromEstimates,
@@ -24,20 +24,25 @@ impl Guessing {
         let (k, rows) = (block.job.search.k, block.job.search.most_allowed(block.index.len()));
         let pays =
             block.queries.len() >= LEAST_TO_GUESS && (LEAST_TO_GUESS..=rows / 4).contains(&k);
-        if pays && !block.job.later_only { Self::FromSample } else { Self::FromEstimates }
+        // Clusters are no fair sample, and give a good threshold in their own way.
+        if pays && !block.job.later_only && block.index.windows.is_empty() {
+            Self::FromSample
+        } else {
+            Self::FromEstimates
+        }
     }
 
     pub(super) fn safer(self) -> Self {
         if self == Self::FromSample { Self::FromEstimates } else { Self::Never }
     }
 
-    /// If it is time to guess after `visited` of `segments`, the rank among the rows so far that a
+    /// If it is time to guess after `visited` of `parts`, the rank among the rows so far that a
     /// little over `k` of all rows should reach.
-    pub(super) fn sample_rank(self, k: usize, visited: usize, segments: usize) -> Option<usize> {
-        let is_due = visited >= 2 && GUESS_POINTS.iter().any(|share| visited == segments / share);
+    pub(super) fn sample_rank(self, k: usize, visited: usize, parts: usize) -> Option<usize> {
+        let is_due = visited >= 2 && GUESS_POINTS.iter().any(|share| visited == parts / share);
         (self == Self::FromSample && is_due).then(|| {
             // The hits that the sample should hold, and three standard deviations more.
-            let expected = k as f64 * visited as f64 / segments as f64;
+            let expected = k as f64 * visited as f64 / parts as f64;
             (expected + 3.0 * expected.sqrt()) as usize + 2
         })
     }

@@ -1,28 +1,28 @@
-//! Takes a block of queries through the segments of an index.
+//! Takes a block of queries through an index.
 //!
-//! Each thread makes a [`pass`], in which one of the [`stages`] bounds the scores of a segment's
+//! Each thread makes a [`pass`], in which one of the [`stages`] bounds the scores of a [`part`]'s
 //! rows. Rows that might be hits go on each query's [`shortlist`], and the best of those are scored.
 
 mod block;
 mod guess;
+mod nearest;
+mod part;
 mod pass;
+mod route;
 mod shortlist;
 mod shortlists;
 mod stages;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-
 use self::block::Block;
 pub use self::block::Scorer;
 pub use self::guess::{Guessing, held};
-use self::pass::Pass;
-pub use self::shortlist::{Candidate, Location, Shortlist};
-use super::tuning::{BLOCK_QUERIES, LONG_SCAN};
+pub use self::shortlist::{Candidate, Shortlist};
+use super::tuning::BLOCK_QUERIES;
 use super::{Index, neighbors};
 use crate::each::pair_cost;
-use crate::exec::{Tracker, runs};
+use crate::exec::Tracker;
 use crate::search::driver::{Job, Scan};
 use crate::search::join::Join;
 use crate::search::merge::merge_parts;
@@ -135,26 +135,14 @@ impl<T: Element> DenseScan<'_, T> {
         guessing: Guessing,
         work: &mut Work,
     ) -> Result<Vec<Vec<Hit>>, Error> {
-        let (job, order) = (block.job, block.segments());
-        // A batch of under four queries is memory-bound.
-        let cost = self.cost(job.search).saturating_mul(job.queries.len().max(4));
-        let workers = job.context.workers(cost).at_most(order.len());
-        let visit = |pass: &mut Pass<T>, mut run: Range<usize>| {
-            run.try_for_each(|at| pass.visit(order[at], order.get(at + 1).copied()))?;
-            if cost > LONG_SCAN { (job.poll)() } else { Ok(()) }
-        };
-        let start = || Ok(Pass::new(block, guessing, order.len()));
-        let tasks = runs(order.len(), workers.chunk_len(order.len()).min(8));
-        let passes = workers.fold(tasks, start, visit, Pass::finish)?;
-
-        let (mut parts, mut guesses) = (Vec::new(), Vec::new());
-        for pass in passes {
-            work.scored += pass.work.scored;
-            work.levels_read += pass.work.levels_read;
-            parts.push(pass.hits);
-            guesses.push(pass.guesses);
+        let (job, mut lists, mut guesses) = (block.job, Vec::new(), Vec::new());
+        for found in route::run(block, guessing, self.cost(job.search))? {
+            work.scored += found.work.scored;
+            work.levels_read += found.work.levels_read;
+            lists.push(found.hits);
+            guesses.push(found.guesses);
         }
-        let mut found = merge_parts(parts, job.search.k)?;
+        let mut found = merge_parts(lists, job.search.k)?;
         let was_wrong = |&query: &usize| {
             !guesses.iter().all(|guesses| held(guesses[query], &found[query], job.search.k))
         };

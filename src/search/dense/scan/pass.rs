@@ -1,23 +1,27 @@
-//! One thread's pass of a block of queries over segments.
+//! One thread's pass of a block of queries over parts.
 //!
-//! Each segment goes to the first stage that suits it and has been paying. The choice affects only
+//! Each part goes to the first stage that suits it and has been paying. The choice affects only
 //! the time taken.
+
+use std::ops::Range;
 
 use super::Work;
 use super::block::Block;
 use super::guess::Guessing;
+use super::part::Part;
+use super::shortlist::Shortlist;
 use super::shortlists::Shortlists;
-use super::stages::{self, Stage, Visit};
+use super::stages::{self, Rotated, Stage, Visit};
 use crate::{Element, Error, Hit};
 
 pub struct Pass<'a, T> {
     shortlists: Shortlists<'a, T>,
     stages: Vec<(Box<dyn Stage<'a, T> + 'a>, Backoff)>,
     guessing: Guessing,
-    /// The segments that this pass has visited, and those of the whole scan.
+    /// The parts that this pass has visited, and those of the whole scan.
     visited: usize,
-    segments: usize,
-    /// The queries for which the present segment could hold a hit.
+    parts: usize,
+    /// The queries for which the present part could hold a hit.
     open: Vec<usize>,
 }
 
@@ -29,51 +33,81 @@ pub struct Found {
 }
 
 impl<'a, T: Element> Pass<'a, T> {
-    pub fn new(block: &'a Block<'a, T>, guessing: Guessing, segments: usize) -> Self {
-        let stages = stages::for_block(block).map(|stage| (stage, Backoff::default())).collect();
-        let (shortlists, open) = (Shortlists::new(block, guessing), Vec::new());
-        Self { shortlists, stages, guessing, visited: 0, segments, open }
+    /// A pass over some of this many `parts`.
+    pub fn new(
+        block: &'a Block<'a, T>,
+        rotated: Option<&'a Rotated<'a>>,
+        guessing: Guessing,
+        parts: usize,
+    ) -> Self {
+        let stages =
+            stages::for_block(block, rotated).map(|stage| (stage, Backoff::default())).collect();
+        let shortlists = Shortlists::new(block, guessing);
+        Self { shortlists, stages, guessing, visited: 0, parts, open: Vec::new() }
     }
 
-    /// Searches segment `number`. The one after it will probably be `next`.
-    pub fn visit(&mut self, number: usize, next: Option<usize>) -> Result<(), Error> {
+    /// Takes over the thresholds of these `queries` from `other`, which alone has searched for them.
+    pub fn learn_from(&mut self, other: &Self, queries: Range<usize>) {
+        queries.for_each(|query| {
+            self.shortlists.lists[query].learn_from(&other.shortlists.lists[query])
+        });
+    }
+
+    /// Searches `part` for these ascending `queries`. The part after it will probably be `next`.
+    pub fn visit(
+        &mut self,
+        part: &'a Part<'a, T>,
+        next: Option<&'a Part<'a, T>>,
+        queries: impl Iterator<Item = usize>,
+        closeness: &[f32],
+    ) -> Result<(), Error> {
         let (block, shortlists) = (self.shortlists.block, &mut self.shortlists);
-        let segment = &block.index.segments[number];
-        let (first, last) = segment.rows().span().into_inner();
+        let (first, last) = (part.positions.get(0), part.positions.get(part.positions.len() - 1));
         self.visited += 1;
         self.open.clear();
-        self.open.extend((0..block.queries.len()).filter(|&query| {
+        self.open.extend(queries.filter(|&query| {
             block.first_position(query) <= last && shortlists.is_open(query, first)
         }));
         if self.open.is_empty() {
             return Ok(());
         }
 
-        let (allowed, next) =
-            (block.allowed(segment), next.map(|next| &block.index.segments[next]));
+        let mut allowed = part.slots;
+        if let Some(filter) = block.job.search.filter {
+            allowed.retain(|slot| filter(part.positions.get(slot)));
+        }
+        if allowed.is_empty() {
+            return Ok(());
+        }
         let visit =
-            Visit { number, segment, next, allowed, rows: allowed.len(), queries: &self.open };
+            Visit { part, next, allowed, rows: allowed.len(), queries: &self.open, closeness };
         let mut suitable = self.stages.iter_mut().filter(|(stage, _)| stage.suits(&visit));
         let (stage, backoff) = suitable
             .find_map(|(stage, backoff)| backoff.is_due().then_some((stage, backoff)))
-            .expect("the last stage suits every segment, and never rests");
+            .expect("the last stage suits every part, and is never skipped");
         let scored_before = shortlists.scored;
         shortlists.doubtful = 0;
         stage.run(&visit, shortlists)?;
         // Rows that many queries want are best scored together, each fetched once. Early on,
         // though, the thresholds are still rising fast enough to rule them out for nothing.
-        let is_late = 12 * self.visited >= self.segments.max(13);
-        if is_late && shortlists.doubtful > visit.rows * (visit.queries.len() / 16).max(4) {
+        let is_late = 12 * self.visited >= self.parts.max(13);
+        if is_late && shortlists.doubtful > visit.rows * (block.queries.len() / 16).max(4) {
             shortlists.rescore_all();
         }
         backoff.record(stage.worth(&visit), shortlists.scored - scored_before);
 
-        if let Some(rank) =
-            self.guessing.sample_rank(block.job.search.k, self.visited, self.segments)
+        if let Some(rank) = self.guessing.sample_rank(block.job.search.k, self.visited, self.parts)
         {
             shortlists.lists.iter_mut().for_each(|list| list.guess_from_rank(rank));
         }
         Ok(())
+    }
+
+    /// Starts on the parts that are not near to its queries.
+    pub fn restart(&mut self) {
+        self.visited = 0;
+        self.stages.iter_mut().for_each(|(stage, _)| stage.restart());
+        self.shortlists.lists.iter_mut().for_each(Shortlist::select_lowers);
     }
 
     pub fn finish(mut self) -> Result<Found, Error> {
@@ -84,22 +118,22 @@ impl<'a, T: Element> Pass<'a, T> {
     }
 }
 
-/// Whether a stage is paying. After each failure it skips four times as many segments as after the
+/// Whether a stage is paying. After each failure it skips four times as many parts as after the
 /// last, until it has paid for a good while.
 #[derive(Default)]
 struct Backoff {
     failures: u32,
     successes: u32,
-    segments_to_skip: u32,
-    /// The exact scores that recent segments have saved. Costs come in bursts, so one segment proves
+    parts_to_skip: u32,
+    /// The exact scores that recent parts have saved. Costs come in bursts, so one part proves
     /// little.
     credit: usize,
 }
 
 impl Backoff {
     fn is_due(&mut self) -> bool {
-        let is_due = self.segments_to_skip == 0;
-        self.segments_to_skip = self.segments_to_skip.saturating_sub(1);
+        let is_due = self.parts_to_skip == 0;
+        self.parts_to_skip = self.parts_to_skip.saturating_sub(1);
         is_due
     }
 
@@ -111,8 +145,7 @@ impl Backoff {
             }
             None => {
                 let failures = if self.successes < 16 { (self.failures + 1).min(4) } else { 1 };
-                *self =
-                    Self { failures, segments_to_skip: 4u32.pow(failures) - 1, ..Self::default() };
+                *self = Self { failures, parts_to_skip: 4u32.pow(failures) - 1, ..Self::default() };
             }
         }
     }

@@ -6,18 +6,11 @@
 use wide::{f32x4, f32x16};
 
 use super::guess::Guessing;
+use crate::kernel::cascade::Survivors;
 use crate::kernel::codes::PANEL_ROWS;
-use crate::kernel::screen::Survivors;
 use crate::search::best::{Best, ordered, unordered};
 use crate::search::dense::storage::{MAX_SLOTS, bits};
 use crate::{Error, Hit, Search, memory};
-
-/// Where a row lies in an index.
-#[derive(Clone, Copy)]
-pub struct Location {
-    pub segment: u32,
-    pub slot: u16,
-}
 
 #[derive(Clone, Copy)]
 pub struct Candidate {
@@ -25,7 +18,7 @@ pub struct Candidate {
     pub lower: f32,
     /// At least its score.
     pub upper: f32,
-    pub location: Location,
+    pub position: usize,
 }
 
 /// Offers the exact score of each candidate to `Best`.
@@ -76,6 +69,13 @@ impl Shortlist {
         }
     }
 
+    /// Counts the lower bounds of `other`, which has seen other rows than this list will.
+    pub fn learn_from(&mut self, other: &Self) {
+        self.raise(other.threshold());
+        self.lowers.extend(&other.lowers);
+        self.select_lowers();
+    }
+
     /// Raises the threshold to the lower bound at `rank`, which may be less than k.
     pub fn guess_from_rank(&mut self, rank: usize) {
         if rank <= self.lowers.len().min(self.rank) {
@@ -111,21 +111,21 @@ impl Shortlist {
         self.raise(*bests.select_nth_unstable_by_key(k - 1, |&lower| !ordered(lower)).1);
     }
 
-    /// Adds the survivors of one panel that still reach the threshold. `locate` finds the row in a
+    /// Adds the survivors of one panel that still reach the threshold. `position_of` finds the row in a
     /// column. Returns how many have bounds on both sides of it.
     #[inline]
     pub fn add_candidates(
         &mut self,
         panel: &Survivors,
-        locate: impl Fn(usize) -> Location,
+        position_of: impl Fn(usize) -> usize,
     ) -> usize {
         let threshold = self.threshold();
         let reaching = f32x16::from(panel.upper).simd_ge(f32x16::splat(threshold)).to_bitmask();
         let mut doubtful = 0;
         for row in bits(panel.rows & reaching as u16) {
-            let location = locate(usize::from(panel.panel) * PANEL_ROWS + row);
+            let position = position_of(usize::from(panel.panel) * PANEL_ROWS + row);
             doubtful += usize::from(panel.lower[row] < threshold);
-            self.push(Candidate { lower: panel.lower[row], upper: panel.upper[row], location });
+            self.push(Candidate { lower: panel.lower[row], upper: panel.upper[row], position });
         }
         doubtful
     }

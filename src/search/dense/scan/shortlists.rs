@@ -2,10 +2,11 @@
 
 use super::block::Block;
 use super::guess::Guessing;
-use super::shortlist::{Location, Shortlist};
+use super::shortlist::Shortlist;
+use crate::kernel::cascade::Survivors;
 use crate::kernel::codes::PANEL_ROWS;
-use crate::kernel::screen::Survivors;
 use crate::search::dense::screening::Collector;
+use crate::search::dense::storage::Numbers;
 use crate::{Element, Error, Hit};
 
 /// A shortlist for each query of a block.
@@ -19,10 +20,10 @@ pub struct Shortlists<'a, T> {
     groups: Vec<wide::f32x16>,
 }
 
-/// Puts the survivors among some rows of one segment on the shortlists.
-pub struct SegmentCollector<'c, 'a, T> {
+/// Puts the survivors among some rows of one part on the shortlists.
+pub struct PartCollector<'c, 'a, T> {
     pub shortlists: &'c mut Shortlists<'a, T>,
-    pub segment: usize,
+    pub positions: &'c Numbers,
     /// The slot in each column of the panels, unless column and slot are the same.
     pub slots: Option<&'c [u16]>,
 }
@@ -62,16 +63,15 @@ impl<'a, T: Element> Shortlists<'a, T> {
     }
 }
 
-impl<T: Element> Collector for SegmentCollector<'_, '_, T> {
+impl<T: Element> Collector for PartCollector<'_, '_, T> {
     #[inline]
     fn threshold(&self, query: usize) -> f32 {
         self.shortlists.lists[query].threshold()
     }
 
     fn collect(&mut self, query: usize, survivors: &mut [Survivors]) {
-        let Self { ref mut shortlists, segment, slots } = *self;
+        let Self { ref mut shortlists, positions, slots } = *self;
         let block = shortlists.block;
-        let positions = &block.index.segments[segment].rows().positions;
         let slot_of = |column: usize| slots.map_or(column, |slots| slots[column].into());
 
         if let first_slot @ 1.. = positions.count_below(block.first_position(query)) {
@@ -86,10 +86,8 @@ impl<T: Element> Collector for SegmentCollector<'_, '_, T> {
         shortlists.lists[query].warm_up(survivors, &mut shortlists.groups);
         for panel in survivors.iter() {
             let list = &mut shortlists.lists[query];
-            shortlists.doubtful += list.add_candidates(panel, |column| Location {
-                segment: segment as u32,
-                slot: slot_of(column) as u16,
-            });
+            shortlists.doubtful +=
+                list.add_candidates(panel, |column| positions.get(slot_of(column)));
             if list.prune() {
                 shortlists.rescore(query);
                 shortlists.lists[query].best.tighten();

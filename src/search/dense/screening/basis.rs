@@ -1,7 +1,7 @@
 //! The coordinates in which vectors are encoded.
 
 use super::{Axes, Encoder, Sample};
-use crate::kernel::codes::LEVEL_DIMS;
+use crate::kernel::codes::{LEVEL_DIMS, Order, Shape};
 use crate::search::dense::tuning::{AXES_CENTRE_TOLERANCE, CENTRE_TOLERANCE};
 use crate::{Backend, Error};
 
@@ -46,6 +46,12 @@ impl Basis {
         let share = if self.axes.is_some() { AXES_CENTRE_TOLERANCE } else { CENTRE_TOLERANCE };
         let tolerance = share * sample.variance + 1e-6 * sample.typical_norm.powi(2);
         backend.squared_euclidean(&self.centre, &sample.mean) <= tolerance
+    }
+
+    /// The shape of the codes of `rows` rows.
+    pub fn shape(&self, rows: usize) -> Shape {
+        let order = if self.axes.is_some() { Order::ByLevel } else { Order::ByBand };
+        Shape::new(rows, self.centre.len(), order)
     }
 
     /// The bytes that it holds.

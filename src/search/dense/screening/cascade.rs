@@ -1,20 +1,12 @@
 //! Runs queries over panels in tiles, and learns how many levels each query's tile should cover.
 
+use wide::i16x16;
+
 use super::Encoder;
 use crate::backend::ScreenKernels;
-use crate::kernel::codes::{Line, Panels, Record};
-use crate::kernel::screen::{Screening, Survivors, TILE_QUERIES};
-use crate::search::dense::tuning::{DEPTH_GAIN, TARGET_SURVIVAL};
-
-/// The rows to screen.
-#[derive(Clone, Copy)]
-pub struct Target<'a> {
-    pub panels: Panels<'a>,
-    /// For each panel, one bit for each row that counts.
-    pub allowed: &'a [u16],
-    /// The panels that will be screened next.
-    pub next: Option<Panels<'a>>,
-}
+use crate::kernel::cascade::{MAX_PANELS, Query, Scratch, Screening, Survivors, Target};
+use crate::kernel::codes::{LEVEL_WORDS, Record, Shape};
+use crate::search::dense::tuning::*;
 
 /// Sets the thresholds of a screen, and takes what survives it.
 pub trait Collector {
@@ -30,9 +22,10 @@ pub struct Cascade {
     caution: f32,
     /// For each query, the levels that its tile should cover, or 0 before it has a threshold.
     depths: Vec<f32>,
-    /// The queries of the present call, deepest first, each with its depth.
-    order: Vec<(u16, u32)>,
-    sums: Vec<Line>,
+    /// The number and depth of each query of the present call, as given and deepest first.
+    unordered: Vec<(u32, u32)>,
+    order: Vec<(u32, u32)>,
+    scratch: Scratch,
     survivors: Vec<Survivors>,
     /// The levels that tiles have covered, summed over all pairs of a query and a panel.
     pub levels_read: usize,
@@ -46,93 +39,113 @@ impl Cascade {
             // √(2 dim) times smaller, and this allows for over five times that.
             caution: (4.0 / (encoder.dim as f32).sqrt()).min(1.0),
             depths: vec![0.0; queries],
+            unordered: Vec::new(),
             order: Vec::new(),
-            sums: Vec::new(),
+            scratch: Scratch::default(),
             survivors: Vec::new(),
             levels_read: 0,
         }
     }
 
-    /// Screens `target` for each of `queries`, whose codes `record` gives.
+    /// Screens `target` for each of the queries with these `numbers`, whose codes `record` gives.
+    /// `closeness` may say for every query how much nearer to it these rows are than most.
     pub fn screen<'r>(
         &mut self,
         target: Target,
-        queries: &[usize],
+        numbers: &[usize],
         record: impl Fn(usize) -> Record<'r>,
+        closeness: &[f32],
         collector: &mut impl Collector,
     ) {
-        let levels = target.panels.shape.levels();
-        let panels = target.allowed.iter().filter(|&&rows| rows != 0).count();
-        let sums = target.allowed.len() * queries.len().min(TILE_QUERIES);
-        self.sums.resize(sums.max(self.sums.len()), Line::default());
-        self.survivors.reserve(sums.saturating_sub(self.survivors.len()));
-        self.sort_by_depth(queries, levels, &record, collector);
+        let levels = target.panels.shape.levels;
+        self.sort_by_depth(numbers, target.panels.shape, &record, closeness, collector);
+        let queries = self.order.iter().map(|&(number, depth)| {
+            let number = number as usize;
+            Query::new(number, record(number), collector.threshold(number), depth as usize)
+        });
+        let (mut queries, wanted) = (Vec::from_iter(queries), nonzero(target.allowed));
+        let (caution, scratch, survivors) = (self.caution, &mut self.scratch, &mut self.survivors);
+        let mut job = Screening {
+            queries: &mut queries,
+            done: 0,
+            target,
+            wanted,
+            caution,
+            scratch,
+            survivors,
+        };
+        while job.done < numbers.len() {
+            self.kernels.screen(&mut job);
+            for survivors in job.survivors.chunk_by_mut(|a, b| a.query == b.query) {
+                collector.collect(job.queries[usize::from(survivors[0].query)].number, survivors);
+            }
+        }
 
-        for (number, group) in self.order.chunks(TILE_QUERIES).enumerate() {
-            let mut records = [Record::default(); TILE_QUERIES];
-            let mut thresholds = [0.0; TILE_QUERIES];
-            for (at, &(_, query)) in group.iter().enumerate() {
-                records[at] = record(query as usize);
-                thresholds[at] = collector.threshold(query as usize);
-            }
-            let depth = usize::from(group[0].0);
-            let is_last = (number + 1) * TILE_QUERIES >= self.order.len();
-            let survived = self.kernels.screen(&mut Screening {
-                queries: &records[..group.len()],
-                thresholds: &thresholds,
-                panels: target.panels,
-                allowed: target.allowed,
-                next: target.next.filter(|_| is_last),
-                depth,
-                caution: self.caution,
-                sums: &mut self.sums,
-                survivors: &mut self.survivors,
-            });
-            self.levels_read += depth * panels * group.len();
-
-            for (&(own_depth, query), survived) in group.iter().zip(survived) {
-                let wanted = &mut self.depths[query as usize];
-                let miss = survived as f32 / panels.max(1) as f32 - TARGET_SURVIVAL;
-                // Few survivors say nothing about a query that went deeper than it asked to.
-                if *wanted > 0.0 && (miss > 0.0 || usize::from(own_depth) == depth) {
-                    *wanted = (*wanted + DEPTH_GAIN * miss).clamp(1.0, levels as f32 + 0.9);
-                }
-            }
-            for survivors in self.survivors.chunk_by_mut(|a, b| a.query == b.query) {
-                collector.collect(group[usize::from(survivors[0].query)].1 as usize, survivors);
-            }
+        let (panels, deepest) = (wanted.count_ones() as usize, levels as f32 + 0.9);
+        let share_of_one = 1.0 / panels.max(1) as f32;
+        for query in queries {
+            let depth = &mut self.depths[query.number];
+            let miss = query.survivors as u32 as f32 * share_of_one - TARGET_SURVIVAL;
+            // Few survivors say nothing about a query that went deeper than it asked to.
+            let counts = (*depth > 0.0) & ((miss > 0.0) | (query.depth == query.wanted_depth));
+            let moved = (*depth + DEPTH_GAIN * miss.min(MOST_MISS)).clamp(1.0, deepest);
+            *depth = std::hint::select_unpredictable(counts, moved, *depth);
+            self.levels_read += query.depth * panels;
         }
     }
 
-    /// Orders `queries` so that those in one tile want about the same depth.
+    /// Forgets the depths that it has learnt.
+    pub fn restart(&mut self) {
+        self.depths.fill(0.0);
+    }
+
+    /// Orders the queries deepest first, so that those in one tile want about the same depth.
     fn sort_by_depth<'r>(
         &mut self,
-        queries: &[usize],
-        levels: usize,
+        numbers: &[usize],
+        shape @ Shape { levels, .. }: Shape,
         record: impl Fn(usize) -> Record<'r>,
+        closeness: &[f32],
         collector: &impl Collector,
     ) {
         // A counting sort, in which long rows have several depths in a bucket.
-        const BUCKETS: usize = 64;
+        const BUCKETS: usize = 32;
+        let shift = levels.div_ceil(BUCKETS).next_power_of_two().ilog2();
+        let bucket_of = |depth: u32| (levels - depth as usize) >> shift;
         let mut starts = [0u32; BUCKETS + 1];
-        let depth_of = |wanted: f32| if wanted == 0.0 { levels } else { wanted as usize };
-        let bucket_of = |wanted: f32| (levels - depth_of(wanted)) / levels.div_ceil(BUCKETS);
-        for &query in queries {
-            if self.depths[query] == 0.0 {
-                self.depths[query] = first_depth(record(query), collector.threshold(query));
+        self.unordered.clear();
+        // A last level of a few words costs next to nothing in the tile.
+        let last_worth_skipping = ((shape.words + LEVEL_WORDS / 2) / LEVEL_WORDS) as u32;
+        for &number in numbers {
+            let usual = &mut self.depths[number];
+            if *usual == 0.0 {
+                *usual = first_depth(record(number), collector.threshold(number));
             }
-            starts[bucket_of(self.depths[query]) + 1] += 1;
+            let depth =
+                *usual * (1.0 + DEPTH_PER_CLOSENESS * closeness.get(number).unwrap_or(&0.0));
+            let depth =
+                if *usual == 0.0 { levels as u32 } else { (depth as u32).clamp(1, levels as u32) };
+            let depth = if depth >= last_worth_skipping { levels as u32 } else { depth };
+            self.unordered.push((number as u32, depth));
+            starts[bucket_of(depth) + 1] += 1;
         }
         for bucket in 1..levels.min(BUCKETS) {
             starts[bucket] += starts[bucket - 1];
         }
-        self.order.resize(queries.len(), (0, 0));
-        for &query in queries {
-            let (wanted, start) = (self.depths[query], &mut starts[bucket_of(self.depths[query])]);
-            self.order[*start as usize] = (depth_of(wanted) as u16, query as u32);
+        self.order.resize(numbers.len(), (0, 0));
+        for &(number, depth) in &self.unordered {
+            let start = &mut starts[bucket_of(depth)];
+            self.order[*start as usize] = (number, depth);
             *start += 1;
         }
     }
+}
+
+/// One bit for each of `masks` that is not zero.
+fn nonzero(masks: &[u16; MAX_PANELS]) -> u64 {
+    let chunks: [i16x16; MAX_PANELS / 16] = bytemuck::cast(*masks);
+    let zeros = chunks.iter().rev().map(|chunk| chunk.simd_eq(i16x16::ZERO).to_bitmask());
+    !zeros.fold(0, |all, chunk| all << 16 | u64::from(chunk))
 }
 
 /// A first estimate of a query's depth: the first level after which an unrelated row with the same
@@ -142,6 +155,10 @@ fn first_depth(query: Record, threshold: f32) -> f32 {
         return 0.0;
     }
     let room = threshold / query.scale - 2.0 * query.offset;
-    let levels = query.levels.iter().take_while(|level| level.margin.powi(2) > 0.6 * room).count();
+    let levels = query
+        .levels
+        .iter()
+        .take_while(|level| level.margin.powi(2) > FIRST_MARGIN_SHARE * room)
+        .count();
     (levels + 1).min(query.levels.len()) as f32 + 0.5
 }

@@ -1,4 +1,4 @@
-//! The codes of a segment's rows, interleaved in panels.
+//! The codes of a segment or a cluster, interleaved in panels.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use bytemuck::{cast_mut, cast_slice};
 
 use super::Basis;
 use crate::kernel::codes::{Line, PANEL_ROWS, Panels, Record, Shape, words};
-use crate::search::dense::storage::Owner;
+use crate::search::dense::storage::{Owner, Slots};
 use crate::{Error, memory};
 
 /// The records of some rows in one basis, by slot.
@@ -23,6 +23,14 @@ enum Lines {
     Saved(Owner<u8>, Range<usize>),
 }
 
+/// A row to copy: its slot, which of the targets it goes to, and its slot there.
+#[derive(Clone, Copy)]
+pub struct Move {
+    pub from: usize,
+    pub target: usize,
+    pub to: usize,
+}
+
 impl Codes {
     /// The codes of `count` `records`.
     pub fn new<'r>(
@@ -30,11 +38,15 @@ impl Codes {
         count: usize,
         records: impl Iterator<Item = Record<'r>>,
     ) -> Result<Self, Error> {
-        let shape = Shape::new(count, basis.centre.len());
-        let mut codes =
-            Self { basis, shape, lines: Lines::Owned(memory::zeros(shape.lines(), 1)?) };
+        let mut codes = Self::zeroed(basis, count)?;
         codes.write(0, records);
         Ok(codes)
+    }
+
+    /// Room for the codes of `count` rows.
+    pub fn zeroed(basis: Arc<Basis>, count: usize) -> Result<Self, Error> {
+        let shape = basis.shape(count);
+        Ok(Self { basis, shape, lines: Lines::Owned(memory::zeros(shape.lines(), 1)?) })
     }
 
     /// The codes of `count` rows, which lie in `bytes` from `start` on, and where they end.
@@ -44,7 +56,7 @@ impl Codes {
         bytes: &Owner<u8>,
         start: usize,
     ) -> Option<(Self, usize)> {
-        let shape = Shape::new(count, basis.centre.len());
+        let shape = basis.shape(count);
         let end = start.checked_add(shape.lines() * size_of::<Line>())?;
         bytemuck::try_cast_slice::<u8, Line>(bytes.values().get(start..end)?).ok()?;
         Some((Self { basis, shape, lines: Lines::Saved(bytes.clone(), start..end) }, end))
@@ -59,30 +71,40 @@ impl Codes {
         Panels { shape: self.shape, lines }
     }
 
-    /// Whether [`write`](Self::write) can fill the first `rows` slots.
-    pub fn can_write(&self, rows: usize) -> bool {
-        matches!(self.lines, Lines::Owned(_)) && rows <= self.shape.panels * PANEL_ROWS
+    /// `codes`, ready for writing to the first `rows` slots. If that takes a copy, because they are
+    /// shared or too small, it has `room` for that many rows.
+    pub fn writable(codes: &mut Arc<Self>, rows: usize, room: usize) -> Result<&mut Self, Error> {
+        let is_ready =
+            matches!(codes.lines, Lines::Owned(_)) && rows <= codes.shape.panels * PANEL_ROWS;
+        if !is_ready || Arc::get_mut(codes).is_none() {
+            *codes = Arc::new(codes.with_room(room)?);
+        }
+        Ok(Arc::get_mut(codes).expect("nothing else holds a new copy"))
     }
 
-    /// A copy with room for at least `rows` rows.
-    pub fn with_room(&self, rows: usize) -> Result<Self, Error> {
-        let from = self.panels();
-        let shape =
-            Shape { panels: from.shape.panels.max(rows.div_ceil(PANEL_ROWS)), ..from.shape };
-        let mut lines = memory::with_capacity(shape.lines())?;
-        for (start, width) in from.shape.parts() {
-            let end = lines.len() + width * shape.panels;
-            lines.extend_from_slice(&from.lines[start..][..width * from.shape.panels]);
-            lines.resize(end, Line::default());
+    fn with_room(&self, rows: usize) -> Result<Self, Error> {
+        let Panels { shape: old, lines: from } = self.panels();
+        let shape = self.basis.shape(rows.max(old.panels * PANEL_ROWS));
+        if shape == old {
+            return Ok(Self {
+                basis: self.basis.clone(),
+                shape,
+                lines: Lines::Owned(memory::copy(from)?),
+            });
+        }
+        let mut lines = memory::zeros(shape.lines(), 1)?;
+        for part in 0..parts(shape) {
+            for panel in 0..old.panels {
+                lines[lines_of(shape, part, panel)]
+                    .copy_from_slice(&from[lines_of(old, part, panel)]);
+            }
         }
         Ok(Self { basis: self.basis.clone(), shape, lines: Lines::Owned(lines) })
     }
 
     /// Writes `records` to the slots from `first` on.
     pub fn write<'r>(&mut self, first: usize, mut records: impl Iterator<Item = Record<'r>>) {
-        let (shape, Lines::Owned(lines)) = (self.shape, &mut self.lines) else {
-            unreachable!("saved codes are copied before they are changed")
-        };
+        let (shape, lines) = self.lines_mut();
         let mut column = first % PANEL_ROWS;
         for panel in first / PANEL_ROWS.. {
             let (mut batch, mut len) = ([Record::default(); PANEL_ROWS], 0);
@@ -98,10 +120,11 @@ impl Codes {
                 lanes_of(&mut lines[shape.offsets() + panel])[column] = record.offset.to_bits();
             }
             // Level by level, since the lines of different levels compete for the same cache sets.
-            for level in 0..shape.levels() {
-                let (margins, codes) = lines.split_at_mut(shape.codes(level));
+            for level in 0..shape.levels {
+                let width = shape.width(level);
+                let (margins, codes) = lines.split_at_mut(shape.codes(level, panel, width));
                 let margins = lanes_of(&mut margins[shape.margins(level) + panel]);
-                let codes = &mut codes[panel * shape.width(level)..][..shape.width(level)];
+                let codes = &mut codes[..width];
                 for (column, record) in (column..PANEL_ROWS).zip(&batch[..len]) {
                     let level = &record.levels[level];
                     margins[column] = level.margin.to_bits();
@@ -114,23 +137,38 @@ impl Codes {
         }
     }
 
-    /// Copies the rows in `slots` to `out`, with no gaps between them.
-    pub fn gather<'o>(&self, slots: &[u16], out: &'o mut Vec<Line>) -> Result<Panels<'o>, Error> {
-        let from = self.panels();
-        let shape = Shape { panels: slots.len().div_ceil(PANEL_ROWS), ..from.shape };
-        memory::reserve_total(out, shape.lines())?;
-        out.resize(shape.lines(), Line::default());
-        for ((source, width), (target, _)) in from.shape.parts().zip(shape.parts()) {
-            for (slots, to) in slots.chunks(PANEL_ROWS).zip(out[target..].chunks_exact_mut(width)) {
-                for (column, slot) in (0..PANEL_ROWS).zip(slots.iter().map(|&s| usize::from(s))) {
-                    let lines = &from.lines[source + slot / PANEL_ROWS * width..];
-                    for (to, line) in to.iter_mut().zip(lines) {
-                        lanes_of(to)[column] = words(line)[slot % PANEL_ROWS];
-                    }
+    /// Copies rows to `targets`, which are [`writable`](Self::writable).
+    pub fn scatter(&self, moves: &[Move], targets: &mut [Self]) {
+        let Panels { shape, lines } = self.panels();
+        let mut targets = Vec::from_iter(targets.iter_mut().map(Self::lines_mut));
+        // Part by part, so that the lines being filled stay in the cache.
+        for part in 0..parts(shape) {
+            for &Move { from, target, to } in moves {
+                let (source, (shape, target)) =
+                    (&lines[lines_of(shape, part, from / PANEL_ROWS)], &mut targets[target]);
+                for (line, source) in
+                    target[lines_of(*shape, part, to / PANEL_ROWS)].iter_mut().zip(source)
+                {
+                    lanes_of(line)[to % PANEL_ROWS] = words(source)[from % PANEL_ROWS];
                 }
             }
         }
-        Ok(Panels { shape, lines: out })
+    }
+
+    /// The codes of the rows in `slots`, with no gaps between them.
+    pub fn gather(&self, slots: &Slots) -> Result<Self, Error> {
+        let moves = slots.iter().zip(0..).map(|(from, to)| Move { from, target: 0, to });
+        let (moves, mut gathered) =
+            (Vec::from_iter(moves), Self::zeroed(self.basis.clone(), slots.len())?);
+        self.scatter(&moves, std::slice::from_mut(&mut gathered));
+        Ok(gathered)
+    }
+
+    fn lines_mut(&mut self) -> (Shape, &mut [Line]) {
+        match &mut self.lines {
+            Lines::Owned(lines) => (self.shape, lines),
+            Lines::Saved(..) => unreachable!("saved codes are copied before they are changed"),
+        }
     }
 
     /// The bytes that it holds, apart from its basis.
@@ -141,6 +179,20 @@ impl Codes {
                 Lines::Saved(..) => 0,
             }
     }
+}
+
+/// How many parts a panel has: its steps, its offsets, each level's margins and each level's codes.
+fn parts(shape: Shape) -> usize {
+    2 + 2 * shape.levels
+}
+
+#[inline(always)]
+fn lines_of(shape: Shape, part: usize, panel: usize) -> Range<usize> {
+    let (start, width) = match part.checked_sub(2 + shape.levels) {
+        Some(level) => (shape.codes(level, panel, shape.width(level)), shape.width(level)),
+        None => (part * shape.panels + panel, 1),
+    };
+    start..start + width
 }
 
 #[inline]

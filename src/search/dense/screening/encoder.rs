@@ -48,7 +48,7 @@ pub struct Encoder {
 }
 
 /// Encoded vectors, one after another.
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Records {
     levels: Vec<Level>,
     levels_each: usize,

@@ -1,10 +1,12 @@
-//! A short list of numbers, which takes no memory while they are consecutive.
+//! A short list of numbers, which takes little memory while they lie close together.
 
 use std::ops::Range;
 
 #[derive(Clone)]
 pub enum Numbers {
     Consecutive(Range<usize>),
+    /// The first number plus each of these, which ascend.
+    Near(usize, Vec<u16>),
     Listed(Vec<usize>),
 }
 
@@ -13,6 +15,7 @@ impl Numbers {
     pub fn len(&self) -> usize {
         match self {
             Self::Consecutive(range) => range.len(),
+            Self::Near(_, offsets) => offsets.len(),
             Self::Listed(list) => list.len(),
         }
     }
@@ -21,6 +24,7 @@ impl Numbers {
     pub fn get(&self, at: usize) -> usize {
         match self {
             Self::Consecutive(range) => range.start + at,
+            Self::Near(first, offsets) => first + usize::from(offsets[at]),
             Self::Listed(list) => list[at],
         }
     }
@@ -34,6 +38,10 @@ impl Numbers {
     pub fn count_below(&self, limit: usize) -> usize {
         match self {
             Self::Consecutive(range) => limit.saturating_sub(range.start).min(range.len()),
+            Self::Near(first, _) if limit <= *first => 0,
+            Self::Near(first, offsets) => {
+                offsets.partition_point(|&offset| usize::from(offset) < limit - first)
+            }
             Self::Listed(list) => list.partition_point(|&number| number < limit),
         }
     }
@@ -41,8 +49,8 @@ impl Numbers {
     pub fn append(&mut self, more: Range<usize>) {
         match self {
             Self::Consecutive(range) if range.end == more.start => range.end = more.end,
-            Self::Consecutive(_) => *self = self.iter().chain(more).collect(),
             Self::Listed(list) => list.extend(more),
+            _ => *self = Self::Listed(self.iter().chain(more).collect()),
         }
     }
 
@@ -56,6 +64,7 @@ impl Numbers {
     pub fn memory(&self) -> usize {
         match self {
             Self::Consecutive(_) => 0,
+            Self::Near(_, offsets) => offsets.capacity() * size_of::<u16>(),
             Self::Listed(list) => list.capacity() * size_of::<usize>(),
         }
     }
@@ -67,6 +76,12 @@ impl FromIterator<usize> for Numbers {
         if list.is_sorted_by(|&a, &b| a + 1 == b) {
             let first = list.first().copied().unwrap_or(0);
             return Self::Consecutive(first..first + list.len());
+        }
+        if list.is_sorted() && list[list.len() - 1] - list[0] <= u16::MAX.into() {
+            return Self::Near(
+                list[0],
+                list.iter().map(|number| (number - list[0]) as u16).collect(),
+            );
         }
         list.shrink_to_fit();
         Self::Listed(list)

@@ -1,7 +1,7 @@
 //! Sets of the slots of a segment.
 
+use crate::kernel::cascade::MAX_PANELS;
 use crate::kernel::codes::PANEL_ROWS;
-use crate::kernel::screen::MAX_PANELS;
 
 /// The most rows that a segment can have.
 pub const MAX_SLOTS: usize = MAX_PANELS * PANEL_ROWS;
@@ -13,16 +13,20 @@ pub struct Slots([u16; MAX_PANELS]);
 impl Slots {
     pub const NONE: Self = Self([0; _]);
 
+    pub fn from_masks(masks: [u16; MAX_PANELS]) -> Self {
+        Self(masks)
+    }
+
     /// The slots below `len`.
     pub fn first(len: usize) -> Self {
         let in_panel = |panel: usize| len.saturating_sub(panel * PANEL_ROWS).min(PANEL_ROWS);
         Self(std::array::from_fn(|panel| ((1u32 << in_panel(panel)) - 1) as u16))
     }
 
-    /// The masks of the panels that the first `len` slots lie in.
+    /// For each panel, one bit for each of its slots in the set.
     #[inline]
-    pub fn masks(&self, len: usize) -> &[u16] {
-        &self.0[..len.div_ceil(PANEL_ROWS)]
+    pub fn masks(&self) -> &[u16; MAX_PANELS] {
+        &self.0
     }
 
     pub fn to_vec(self) -> Vec<u16> {
@@ -32,7 +36,20 @@ impl Slots {
     }
 
     pub fn len(&self) -> usize {
-        self.0.iter().map(|mask| mask.count_ones() as usize).sum()
+        bytemuck::cast::<_, [u64; 16]>(self.0).iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The panels that have a slot in the set.
+    pub fn panels(&self) -> usize {
+        self.0.iter().map(|&mask| u16::from(mask != 0)).sum::<u16>().into()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0 == Self::NONE.0
+    }
+
+    pub fn remove_below(&mut self, slot: usize) {
+        self.0.iter_mut().zip(Self::first(slot).0).for_each(|(mask, below)| *mask &= !below);
     }
 
     #[inline]

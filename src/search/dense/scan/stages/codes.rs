@@ -1,11 +1,11 @@
 //! Screens by the cascade over 8-bit codes.
 
 use super::{Stage, Visit};
-use crate::kernel::codes::{Line, PANEL_ROWS};
+use crate::kernel::cascade::Target;
+use crate::kernel::codes::PANEL_ROWS;
 use crate::search::dense::Index;
-use crate::search::dense::scan::shortlists::{SegmentCollector, Shortlists};
-use crate::search::dense::screening::{Basis, Cascade, Codes, Encoder, Records, Role, Target};
-use crate::search::dense::segment::Segment;
+use crate::search::dense::scan::shortlists::{PartCollector, Shortlists};
+use crate::search::dense::screening::{Basis, Cascade, Codes, Encoder, Records, Role};
 use crate::search::dense::storage::Slots;
 use crate::search::dense::tuning::{GATHER_COST, LEAST_QUERIES_FOR_TILES};
 use crate::{Backend, Element, Error};
@@ -21,41 +21,33 @@ pub fn encoder_for<T: Element>(index: &Index<T>, backend: Backend) -> Option<Enc
     (encoder.kernels.has_short_sums() == maker.kernels.has_short_sums()).then_some(encoder)
 }
 
+/// A block's queries in the index's basis with axes. They take so long to make that all threads share them.
+pub struct Rotated<'a> {
+    pub basis: &'a Basis,
+    pub records: Records,
+}
+
 pub struct CodeStage<'a> {
     encoder: Encoder,
     /// For bases without axes and with them, which need different depths.
     cascades: [Cascade; 2],
-    /// The block's queries in the latest bases.
+    rotated: Option<&'a Rotated<'a>>,
+    /// The block's queries in the latest other bases.
     records: Vec<(&'a Basis, Records)>,
-    gathered: Vec<Line>,
 }
 
 impl<'a> CodeStage<'a> {
-    pub fn new(encoder: Encoder, queries: usize) -> Self {
+    pub fn new(encoder: Encoder, queries: usize, rotated: Option<&'a Rotated<'a>>) -> Self {
         let cascades = [(); 2].map(|()| Cascade::new(encoder, queries));
-        Self { encoder, cascades, records: Vec::new(), gathered: Vec::new() }
-    }
-
-    /// Where in `self.records` the records of `queries` in `basis` are, once they have been made.
-    fn encode(&mut self, basis: &'a Basis, queries: &[&[f32]]) -> Result<usize, Error> {
-        if let Some(at) = self.records.iter().position(|(known, _)| std::ptr::eq(*known, basis)) {
-            return Ok(at);
-        }
-        if self.records.len() == BASES_KEPT {
-            // Records along axes cost the most to make again.
-            let cheapest = self.records.iter().position(|(known, _)| known.axes.is_none());
-            self.records.remove(cheapest.unwrap_or(0));
-        }
-        self.records.push((basis, self.encoder.encode(basis, Role::Query, queries)?));
-        Ok(self.records.len() - 1)
+        Self { encoder, cascades, rotated, records: Vec::new() }
     }
 }
 
 impl<'a, T: Element> Stage<'a, T> for CodeStage<'a> {
     fn suits(&self, visit: &Visit<T>) -> bool {
-        // Codes are read for every slot, at a sixth of the cost of scoring a row.
-        visit.segment.codes().is_some()
-            && visit.rows * visit.queries.len().min(8) * 6 >= visit.segment.rows().len()
+        // The codes of a whole panel cost as much as scoring three of its rows.
+        visit.part.codes.is_some()
+            && visit.rows * visit.queries.len().min(8) >= 3 * visit.allowed.panels()
     }
 
     fn run(
@@ -63,21 +55,38 @@ impl<'a, T: Element> Stage<'a, T> for CodeStage<'a> {
         visit: &Visit<'_, 'a, T>,
         shortlists: &mut Shortlists<'a, T>,
     ) -> Result<(), Error> {
-        let codes = visit.segment.codes().expect("the stage suits only segments with codes");
-        let at = self.encode(&codes.basis, &shortlists.block.queries)?;
-        let (slots, rows, count) = (visit.segment.rows().len(), visit.rows, visit.queries.len());
-        let is_sparse = (slots - rows) * count > GATHER_COST * rows + PANEL_ROWS * count;
-        let gathered = is_sparse.then(|| visit.allowed.to_vec());
-        let (panels, allowed, columns) = match &gathered {
-            Some(slots) => (codes.gather(slots, &mut self.gathered)?, Slots::first(rows), rows),
-            None => (codes.panels(), visit.allowed, slots),
+        let codes = visit.part.codes.expect("the stage suits only parts with codes");
+        let is_own = |basis: &Basis| std::ptr::eq(basis, &*codes.basis);
+        let records = if let Some(rotated) = self.rotated.filter(|rotated| is_own(rotated.basis)) {
+            &rotated.records
+        } else if let Some(at) = self.records.iter().position(|(basis, _)| is_own(basis)) {
+            &self.records[at].1
+        } else {
+            let records =
+                self.encoder.encode(&codes.basis, Role::Query, &shortlists.block.queries)?;
+            self.records.truncate(BASES_KEPT - 1);
+            self.records.insert(0, (&codes.basis, records));
+            &self.records[0].1
         };
-        let next = visit.next.and_then(Segment::codes).map(Codes::panels);
+
+        let (rows, count) = (visit.rows, visit.queries.len());
+        let saved = (visit.allowed.panels() * PANEL_ROWS - rows) * count;
+        let gathered = if saved > GATHER_COST * rows + PANEL_ROWS * count {
+            Some((codes.gather(&visit.allowed)?, Slots::first(rows), visit.allowed.to_vec()))
+        } else {
+            None
+        };
+        let (panels, allowed, slots) = match &gathered {
+            Some((codes, allowed, slots)) => (codes.panels(), allowed, Some(&slots[..])),
+            None => (codes.panels(), &visit.allowed, None),
+        };
+        let next = visit.next.and_then(|next| next.codes).map(Codes::panels);
         self.cascades[usize::from(codes.basis.axes.is_some())].screen(
-            Target { panels, allowed: allowed.masks(columns), next },
+            Target { panels, allowed: allowed.masks(), next },
             visit.queries,
-            |query| self.records[at].1.get(query),
-            &mut SegmentCollector { shortlists, segment: visit.number, slots: gathered.as_deref() },
+            |query| records.get(query),
+            visit.closeness,
+            &mut PartCollector { shortlists, positions: visit.part.positions, slots },
         );
         Ok(())
     }
@@ -86,6 +95,10 @@ impl<'a, T: Element> Stage<'a, T> for CodeStage<'a> {
         // Half the pairs, or a quarter if there are enough queries for tiles to be the next stage.
         let queries = visit.queries.len();
         visit.rows * queries / if queries < LEAST_QUERIES_FOR_TILES { 2 } else { 4 }
+    }
+
+    fn restart(&mut self) {
+        self.cascades.iter_mut().for_each(Cascade::restart);
     }
 
     fn levels_read(&self) -> usize {

@@ -12,13 +12,16 @@ impl<'a, T: Element> Stage<'a, T> for ExactStage {
         true
     }
 
-    fn run(&mut self, visit: &Visit<T>, shortlists: &mut Shortlists<T>) -> Result<(), Error> {
-        let (block, stored) = (shortlists.block, visit.segment.rows());
-        let external = &block.index.layout.external;
+    fn run(
+        &mut self,
+        visit: &Visit<'_, 'a, T>,
+        shortlists: &mut Shortlists<'a, T>,
+    ) -> Result<(), Error> {
+        let (block, part) = (shortlists.block, visit.part);
         let rows = visit
             .allowed
             .iter()
-            .map(|slot| (stored.positions.get(slot), stored.row(external, slot)));
+            .map(|slot| (part.positions.get(slot), part.row(block.index, slot)));
         // A batch of rows stays in the cache while every query passes.
         in_batches::<T, 64>(rows, |positions, rows, scores| {
             for &query in visit.queries {

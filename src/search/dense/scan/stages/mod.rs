@@ -1,30 +1,31 @@
-//! The ways to search one segment, from the cheapest with the loosest bounds to exact scores.
+//! The ways to search one part, from the cheapest with the loosest bounds to exact scores.
 
 mod codes;
 mod exact;
 mod tiles;
 
-pub use self::codes::encoder_for;
+pub use self::codes::{Rotated, encoder_for};
 use super::block::Block;
+use super::part::Part;
 use super::shortlists::Shortlists;
 use crate::each::pair_cost;
-use crate::search::dense::segment::Segment;
 use crate::search::dense::storage::Slots;
 use crate::{Element, Error, Metric, Search};
 
-/// Some queries of a block against one segment.
+/// Some queries of a block against one part.
 pub struct Visit<'v, 'a, T> {
-    pub number: usize,
-    pub segment: &'a Segment<T>,
-    /// The segment that will probably come next.
-    pub next: Option<&'a Segment<T>>,
+    pub part: &'a Part<'a, T>,
+    /// The part that will probably come next.
+    pub next: Option<&'a Part<'a, T>>,
     /// The rows that count, and how many they are.
     pub allowed: Slots,
     pub rows: usize,
     pub queries: &'v [usize],
+    /// Empty, or for every query of the block, its [`closeness`](super::nearest::Nearest::closeness).
+    pub closeness: &'v [f32],
 }
 
-/// One way to search a segment.
+/// One way to search a part.
 pub trait Stage<'a, T>: Send {
     /// Whether it can take the visit, and should cost less than the stages after it.
     fn suits(&self, visit: &Visit<T>) -> bool;
@@ -39,6 +40,9 @@ pub trait Stage<'a, T>: Send {
     /// How many exact scores it can leave to be computed, and still cost less than the next stage.
     fn worth(&self, visit: &Visit<T>) -> usize;
 
+    /// Forgets what it has learnt about the queries, because the parts to come are of another kind.
+    fn restart(&mut self) {}
+
     /// See [`Work::levels_read`](super::Work::levels_read).
     fn levels_read(&self) -> usize {
         0
@@ -48,12 +52,15 @@ pub trait Stage<'a, T>: Send {
 /// The stages for `block`, in order of preference. The last suits every visit.
 pub fn for_block<'a, T: Element>(
     block: &Block<'a, T>,
+    rotated: Option<&'a Rotated<'a>>,
 ) -> impl Iterator<Item = Box<dyn Stage<'a, T> + 'a>> + use<'a, T> {
     let is_screening = hits_are_few(block);
     let encoder = encoder_for(block.index, block.job.context.backend).filter(|_| is_screening);
     let stages: [Option<Box<dyn Stage<'a, T> + 'a>>; 3] = [
-        encoder.map(|encoder| Box::new(codes::CodeStage::new(encoder, block.queries.len())) as _),
-        is_screening.then(|| Box::new(tiles::TileStage::new(block.index.dim())) as _),
+        encoder.map(|encoder| {
+            Box::new(codes::CodeStage::new(encoder, block.queries.len(), rotated)) as _
+        }),
+        is_screening.then(|| Box::new(tiles::TileStage::default()) as _),
         Some(Box::new(exact::ExactStage)),
     ];
     stages.into_iter().flatten()
@@ -66,7 +73,7 @@ pub fn has_threshold(metric: Metric, search: &Search) -> bool {
 
 /// Whether the hits may be few enough to screen for, since one that is found by screening costs far
 /// more than a row that is simply scored. What a threshold leaves is only found out by trying.
-fn hits_are_few<T: Element>(block: &Block<T>) -> bool {
+pub fn hits_are_few<T: Element>(block: &Block<T>) -> bool {
     let (index, search) = (block.index, block.job.search);
     let (rows, pair) = (search.most_allowed(index.len()), pair_cost(index.dim()));
     // Beyond one segment, a hit's row has left the cache by the time that it is scored.

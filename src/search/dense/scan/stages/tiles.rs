@@ -3,10 +3,10 @@
 use wide::f32x16;
 
 use super::{Stage, Visit};
+use crate::kernel::cascade::Survivors;
 use crate::kernel::codes::PANEL_ROWS;
-use crate::kernel::screen::Survivors;
 use crate::matrix::{self, Measure};
-use crate::search::dense::scan::shortlists::{SegmentCollector, Shortlists};
+use crate::search::dense::scan::shortlists::{PartCollector, Shortlists};
 use crate::search::dense::screening::Collector;
 use crate::search::dense::storage::Slots;
 use crate::search::dense::tuning::LEAST_QUERIES_FOR_TILES;
@@ -17,30 +17,26 @@ const TILE_ERROR: f32 = 1.0 / (1 << 15) as f32;
 /// A longer vector has no bounds, so that nothing overflows. The reciprocal covers what underflows.
 const LARGEST_NORM: f32 = (1u64 << 48) as f32;
 
+#[derive(Default)]
 pub struct TileStage {
-    dim: usize,
     cosines: Vec<f32>,
     survivors: Vec<Survivors>,
 }
 
-impl TileStage {
-    pub fn new(dim: usize) -> Self {
-        Self { dim, cosines: Vec::new(), survivors: Vec::new() }
-    }
-}
-
 impl<'a, T: Element> Stage<'a, T> for TileStage {
     fn suits(&self, visit: &Visit<T>) -> bool {
-        visit.queries.len() >= LEAST_QUERIES_FOR_TILES
-            && visit.rows >= 4
-            && self.dim <= matrix::MAX_DIM
+        visit.queries.len() >= LEAST_QUERIES_FOR_TILES && visit.rows >= 4
     }
 
-    fn run(&mut self, visit: &Visit<T>, shortlists: &mut Shortlists<T>) -> Result<(), Error> {
+    fn run(
+        &mut self,
+        visit: &Visit<'_, 'a, T>,
+        shortlists: &mut Shortlists<'a, T>,
+    ) -> Result<(), Error> {
         let (block, slots) = (shortlists.block, visit.allowed.to_vec());
         let (metric, backend) = (block.index.metric(), block.job.context.backend);
         let rows =
-            Vec::from_iter(slots.iter().map(|&slot| block.index.row(visit.number, slot.into())));
+            Vec::from_iter(slots.iter().map(|&slot| visit.part.row(block.index, slot.into())));
         let queries = Vec::from_iter(visit.queries.iter().map(|&query| block.queries[query]));
         let width = rows.len().next_multiple_of(PANEL_ROWS);
         memory::reserve_total(&mut self.cosines, queries.len() * width)?;
@@ -55,16 +51,14 @@ impl<'a, T: Element> Stage<'a, T> for TileStage {
         }
         let allowed = Slots::first(rows.len());
         let mut collector =
-            SegmentCollector { shortlists, segment: visit.number, slots: Some(&slots) };
+            PartCollector { shortlists, positions: visit.part.positions, slots: Some(&slots) };
         for (&query, cosines) in visit.queries.iter().zip(self.cosines.chunks_exact(width)) {
             let norm =
                 if metric == Metric::Cosine { 1.0 } else { backend.norm(block.queries[query]) };
             let threshold = f32x16::splat(collector.threshold(query));
             self.survivors.clear();
             let panels = cosines.as_chunks().0.iter().zip(norms.as_chunks().0);
-            for (panel, ((&cosines, &norms), allowed)) in
-                (0..).zip(panels.zip(allowed.masks(width)))
-            {
+            for (panel, ((&cosines, &norms), allowed)) in (0..).zip(panels.zip(allowed.masks())) {
                 let (estimate, error) = estimate(metric, cosines.into(), norm, norms.into());
                 let rows = allowed & (estimate + error).simd_ge(threshold).to_bitmask() as u16;
                 if rows != 0 {

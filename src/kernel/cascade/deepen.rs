@@ -1,0 +1,147 @@
+//! The pairs of a query and a panel that survived a tile, and their later levels.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::bounds::{QueryTerms, RowTerms};
+use super::{Query, Survivors, Target, panel_vectors};
+use crate::kernel::byte_lanes::ByteLanes;
+use crate::kernel::codes::{LEVEL_WORDS, Level, Line, PANEL_ROWS, words};
+
+#[derive(Default)]
+pub struct Pairs {
+    /// Those that are not ruled out yet, with each query's panels together and in order.
+    pending: Vec<Pair>,
+    /// The dot products so far.
+    sums: Vec<Line>,
+}
+
+#[derive(Clone, Copy)]
+struct Pair {
+    query: u16,
+    panel: u16,
+    /// The levels that its sums cover.
+    depth: u16,
+    /// Which of the sums are its own.
+    sums: u16,
+}
+
+impl Pairs {
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.pending.clear();
+        self.sums.clear();
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.pending.len()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, query: usize, panel: usize, depth: usize, sums: Line) {
+        let [query, panel, depth, at] = [query, panel, depth, self.sums.len()].map(|n| n as u16);
+        self.pending.push(Pair { query, panel, depth, sums: at });
+        self.sums.push(sums);
+    }
+
+    /// Adds levels in rounds, and drops the pairs that they rule out, until the rest have all levels.
+    #[inline(always)]
+    pub fn deepen<L: ByteLanes>(&mut self, lanes: L, queries: &[Query], target: &Target) {
+        let (shape, levels) = (target.panels.shape, target.panels.shape.levels);
+        let sums: &mut [L::Words] = cast_slice_mut(&mut self.sums);
+        // The pairs at the front that have all levels need no more looking at.
+        let mut finished = 0;
+        for round in 0usize.. {
+            // A pair that has survived a few levels will probably survive a few more.
+            let stride = 1 << round.saturating_sub(1).min(3);
+            let pending = &mut self.pending[..];
+            while pending.get(finished).is_some_and(|pair| usize::from(pair.depth) == levels) {
+                finished += 1;
+            }
+            if finished == pending.len() {
+                return;
+            }
+            let mut kept = finished;
+            // The verdicts gather in a register first. Moving each pair as it is judged would make
+            // the address of a store wait for a comparison, and hold up the loads of the next pair.
+            for first in (finished..pending.len()).step_by(64) {
+                let mut survived = 0u64;
+                for (bit, pair) in pending[first..].iter().take(64).enumerate() {
+                    let [panel, level] = [pair.panel, pair.depth].map(usize::from);
+                    if level == levels {
+                        survived |= 1 << bit;
+                        continue;
+                    }
+                    let query = &queries[usize::from(pair.query)];
+                    let dots = &mut sums[usize::from(pair.sums) * panel_vectors::<L>()..];
+                    let (end, lines) = (levels.min(level + stride), target.panels.lines);
+                    for (level, own) in (level..).zip(&query.record.levels[level..end]) {
+                        let codes = |width| &lines[shape.codes(level, panel, width)..][..width];
+                        match shape.width(level) {
+                            LEVEL_WORDS => add_level(lanes, dots, own, codes(LEVEL_WORDS)),
+                            width => add_level(lanes, dots, own, codes(width)),
+                        }
+                    }
+                    let rows = RowTerms::new(target.panels, panel, end - 1);
+                    let reached = rows.reaching(lanes, QueryTerms::new(query, end - 1), dots);
+                    survived |= u64::from(reached & target.allowed[panel] != 0) << bit;
+                }
+                while survived != 0 {
+                    let pair = pending[first + survived.trailing_zeros() as usize];
+                    pending[kept] =
+                        Pair { depth: (pair.depth + stride as u16).min(levels as u16), ..pair };
+                    kept += 1;
+                    survived &= survived - 1;
+                }
+            }
+            self.pending.truncate(kept);
+        }
+    }
+
+    /// Writes the bounds of the pairs that survived every level.
+    #[inline(always)]
+    pub fn report<L: ByteLanes>(
+        &self,
+        lanes: L,
+        queries: &[Query],
+        target: &Target,
+        caution: f32,
+        survivors: &mut Vec<Survivors>,
+    ) {
+        survivors.clear();
+        survivors.reserve(self.pending.len());
+        for &Pair { query: number, panel, depth, sums } in &self.pending {
+            let (query, level) = (&queries[usize::from(number)], usize::from(depth) - 1);
+            let (terms, dots) =
+                (QueryTerms::new(query, level), cast_slice(&self.sums[sums.into()..][..1]));
+            let row_terms = RowTerms::new(target.panels, panel.into(), level);
+            let (mut upper, mut lower) = ([0.0; PANEL_ROWS], [0.0; PANEL_ROWS]);
+            for (share, out) in [(1.0, &mut upper), (-caution, &mut lower)] {
+                for v in 0..panel_vectors::<L>() {
+                    let bound =
+                        row_terms.bound(lanes, v, terms.step, share * terms.margin, dots[v]);
+                    let bound = lanes.add(bound, lanes.splat(query.record.offset));
+                    lanes.store(
+                        lanes.mul(bound, lanes.splat(query.record.scale)),
+                        &mut out[v * L::WIDTH..],
+                    );
+                }
+            }
+            let rows = row_terms.reaching(lanes, terms, dots) & target.allowed[usize::from(panel)];
+            survivors.push(Survivors { query: number, panel, rows, upper, lower });
+        }
+    }
+}
+
+/// Adds the dot products of one level of a query with a panel's `codes` to `dots`.
+#[inline(always)]
+fn add_level<L: ByteLanes>(lanes: L, dots: &mut [L::Words], query: &Level, codes: &[Line]) {
+    for v in 0..panel_vectors::<L>() {
+        let mut sums = lanes.splat_word(query.start);
+        for (line, &word) in codes.iter().zip(&query.words) {
+            let rows = lanes.load_codes(&words(line)[v * L::WIDTH..]);
+            sums = lanes.multiply_codes(rows, lanes.splat_word(word), sums);
+        }
+        dots[v] = lanes.add_sums(dots[v], sums);
+    }
+}

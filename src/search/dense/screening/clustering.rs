@@ -1,0 +1,103 @@
+//! Puts similar rows next to each other, by splitting them in two again and again.
+
+use bytemuck::cast;
+
+use crate::exec::{Tracker, Workers};
+use crate::kernel::codes::{LEVEL_DIMS, LEVEL_WORDS, PANEL_ROWS, Panels, Record, words};
+use crate::search::best::ordered;
+use crate::search::dense::tuning::{CLUSTER_ROWS, SPLIT_ROUNDS, SPLIT_SAMPLE};
+use crate::{Backend, Error};
+
+/// Rows are compared by their first two levels, and have that many coordinates here.
+pub const POINT_DIMS: usize = 2 * LEVEL_DIMS;
+
+/// The start of a row's record.
+#[derive(Clone, Copy)]
+pub struct Point {
+    codes: [i8; POINT_DIMS],
+    step: f32,
+    pub offset: f32,
+    /// What the caller knows the row by.
+    pub number: u32,
+    /// Its projection on the direction of the present split, as `ordered` gives it.
+    along: i32,
+}
+
+impl Point {
+    pub fn of_record(Record { levels, step, offset, .. }: Record, number: u32) -> Self {
+        let level = |level: usize| levels.get(level).map_or([0; _], |level| level.words);
+        Self { codes: cast([level(0), level(1)]), step, offset, number, along: 0 }
+    }
+
+    /// The row in `slot`, which has at least two whole levels.
+    pub fn of_slot(Panels { shape, lines }: Panels, slot: usize, number: u32) -> Self {
+        let panel = slot / PANEL_ROWS;
+        let word = |line: usize| words(&lines[line])[slot % PANEL_ROWS];
+        let level = |level: usize| -> [u32; LEVEL_WORDS] {
+            std::array::from_fn(|k| word(shape.codes(level, panel, LEVEL_WORDS) + k) ^ 0x8080_8080)
+        };
+        let [step, offset] = [shape.steps(), shape.offsets()].map(|part| cast(word(part + panel)));
+        Self { codes: cast([level(0), level(1)]), step, offset, number, along: 0 }
+    }
+
+    pub fn coordinates(&self) -> [f32; POINT_DIMS] {
+        self.codes.map(|code| f32::from(code) * self.step)
+    }
+}
+
+/// Orders `points` so that each run of [`CLUSTER_ROWS`] is a cluster, and so is each run of
+/// `coarse_rows`, which is a multiple of that.
+pub fn cluster(
+    points: &mut [Point],
+    coarse_rows: usize,
+    backend: Backend,
+    workers: Workers,
+    tracker: &Tracker,
+) -> Result<(), Error> {
+    let mut groups = vec![points];
+    loop {
+        groups.retain(|points| points.len() > CLUSTER_ROWS);
+        if groups.is_empty() {
+            return Ok(());
+        }
+        let halves = workers.map(groups.into_iter(), |points| {
+            let unit = if points.len() > coarse_rows { coarse_rows } else { CLUSTER_ROWS };
+            let first = points.len().div_ceil(unit) / 2 * unit;
+            let direction = widest_direction(points, backend);
+            split(points, first, &direction, backend);
+            tracker.check().map(|()| <[_; 2]>::from(points.split_at_mut(first)))
+        })?;
+        groups = halves.into_iter().flatten().collect();
+    }
+}
+
+/// The direction between the means of two halves of a sample, after a few rounds of two-means.
+fn widest_direction(points: &[Point], backend: Backend) -> [i8; POINT_DIMS] {
+    let mut sample = Vec::from_iter(points.iter().step_by(points.len() / SPLIT_SAMPLE).copied());
+    let (mut direction, half) = (sample[0].codes, sample.len() / 2);
+    for _ in 0..SPLIT_ROUNDS {
+        split(&mut sample, half, &direction, backend);
+        let (low, high) = (mean(&sample[..half]), mean(&sample[half..]));
+        let difference: [f32; POINT_DIMS] = std::array::from_fn(|at| high[at] - low[at]);
+        let largest = difference.iter().fold(0.0, |most, value| value.abs().max(most));
+        direction = difference.map(|value| (127.0 * value / largest) as i8);
+    }
+    direction
+}
+
+/// Moves the `first` points that lie least far along `direction` to the front.
+fn split(points: &mut [Point], first: usize, direction: &[i8], backend: Backend) {
+    for point in points.iter_mut() {
+        point.along = ordered(point.step * backend.dot(&point.codes, direction));
+    }
+    points.select_nth_unstable_by_key(first, |point| point.along);
+}
+
+/// The mean of the coordinates of `points`.
+pub fn mean(points: &[Point]) -> [f32; POINT_DIMS] {
+    let mut sums = [0.0; POINT_DIMS];
+    for point in points {
+        sums.iter_mut().zip(point.coordinates()).for_each(|(sum, value)| *sum += value);
+    }
+    sums.map(|sum| sum / points.len() as f32)
+}
