@@ -148,9 +148,16 @@ impl Tile {
                     RowTerms { steps: &steps[p], offsets: &offsets[p], margins: &margins[p] };
                 let upper = rows.bound(lanes, v % vectors, step, margin, dots[q][v]);
                 most = if v == 0 { upper } else { lanes.greater(most, upper) };
-                cast_slice_mut(&mut sums[p])[q * vectors + v % vectors] = dots[q][v];
             }
             reached |= u32::from(lanes.at_least(most, lanes.splat(adjusted_threshold)) != 0) << q;
+        }
+        if reached == 0 {
+            return;
+        }
+        for q in 0..Q {
+            for v in 0..width * vectors {
+                cast_slice_mut(&mut sums[v / vectors])[q * vectors + v % vectors] = dots[q][v];
+            }
         }
         // Most queries have no survivor here, so the panels are told apart only for the others.
         while reached != 0 {

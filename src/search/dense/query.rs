@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::scan::DenseScan;
+use super::tuning::LEAST_QUERIES_FOR_TILES;
 use crate::search::{driver, join};
 use crate::{Element, Error, Hit, Index, Pair, Rows, Search, memory};
 
@@ -32,8 +33,18 @@ pub fn search_batch<'s, T: Element>(
     // Progress counts queries, so the preparation only asks whether to stop.
     let tracker = search.context.tracker(queries.len());
     let poll = |_| tracker.check().map_or(ControlFlow::Break(()), ControlFlow::Continue);
-    let index = Index::for_queries(rows, metric, queries.len(), search.context.progress(&poll))?;
-    index.search_batch(queries, search)
+    // Rows are checked as they are scored only if every one of them will be.
+    let scores_all = !queries.is_empty() && search.k > 0 && !search.is_filtered();
+    let count = if scores_all { queries.len() } else { queries.len().max(LEAST_QUERIES_FOR_TILES) };
+    let index = Index::for_queries(rows, metric, count, search.context.progress(&poll))?;
+    index.search_batch(queries, search).map_err(|error| match error {
+        // Segments are not scanned in order, and the error should name the first row at fault.
+        Error::NonFiniteRow { row } => {
+            let first = rows.iter().position(|row| crate::norm(row).is_nan());
+            Error::NonFiniteRow { row: first.unwrap_or(row) }
+        }
+        error => error,
+    })
 }
 
 impl<T: Element> Index<'_, T> {

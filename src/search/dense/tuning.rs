@@ -75,13 +75,15 @@ pub fn near_clusters(clusters: usize, queries: usize, k: usize) -> (usize, usize
 
 // The cascade
 
-/// The share of panels that should survive the tile. A level costs ten times as much for a pending
-/// panel as in the tile.
-pub const TARGET_SURVIVAL: f32 = 0.08;
-/// The levels by which a query's depth moves for each unit that it misses that target by, and the
-/// greatest miss that counts, since one cluster can be far nearer than the rest.
+/// The share of panels that should survive the tile, and the most by which a miss of that counts.
+/// A level costs ten times as much for a pending panel as in the tile. Without axes, one level too
+/// few can let every panel through, so the aim is low.
+pub const SURVIVAL: (f32, f32) = (0.025, 1.0);
+/// The same where the depth follows each cluster's closeness. One of them can be far nearer than that
+/// says, and should not move the depth for the rest.
+pub const SURVIVAL_IN_CLUSTERS: (f32, f32) = (0.07, 0.4);
+/// The levels by which a query's depth moves for each unit that it misses the aim by.
 pub const DEPTH_GAIN: f32 = 2.0;
-pub const MOST_MISS: f32 = 0.4;
 /// A query's depth for a cluster grows by this share for each unit of closeness.
 pub const DEPTH_PER_CLOSENESS: f32 = 1.5;
 /// A query's first depth is where its squared margin falls under this share of its threshold.

@@ -31,6 +31,7 @@ impl<'a, T: Element> Block<'a, T> {
                 (_, norm) if norm.is_nan() => {
                     return Err(Error::NonFiniteQuery { query: job.queries[at] });
                 }
+                _ if index.layout.checks_late() => f32::INFINITY,
                 (Metric::Cosine | Metric::Dot, 0.0) if query.iter().all(|&value| value == 0.0) => {
                     0.0
                 }

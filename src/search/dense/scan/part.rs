@@ -33,9 +33,7 @@ impl<'a, T: Element> Part<'a, T> {
     fn of_segment(segment: &'a Segment<T>, within: Option<&RowSet>) -> Self {
         let (rows, mut slots) = (segment.rows(), segment.live);
         if let Some(within) = within {
-            slots = Slots::NONE;
-            let found = within.range(rows.span()).iter().filter_map(|&row| segment.find(row));
-            found.for_each(|slot| slots.set(slot, true));
+            slots.keep_only(within.range(rows.span()).iter().filter_map(|&row| rows.find(row)));
         }
         Self {
             positions: &rows.positions,

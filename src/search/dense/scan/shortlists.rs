@@ -38,7 +38,8 @@ impl<'a, T: Element> Shortlists<'a, T> {
     /// Whether a row at `position` or later could still be a hit of `query`.
     #[inline]
     pub fn is_open(&self, query: usize, position: usize) -> bool {
-        self.lists[query].best.accepts(position, self.block.ceilings[query])
+        let ceiling = self.block.ceilings[query];
+        ceiling == f32::INFINITY || self.lists[query].best.accepts(position, ceiling)
     }
 
     /// Scores the candidates of every query now, unless k is large.

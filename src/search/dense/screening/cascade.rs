@@ -83,12 +83,13 @@ impl Cascade {
 
         let (panels, deepest) = (wanted.count_ones() as usize, levels as f32 + 0.9);
         let share_of_one = 1.0 / panels.max(1) as f32;
+        let (aim, most_miss) = if closeness.is_empty() { SURVIVAL } else { SURVIVAL_IN_CLUSTERS };
         for query in queries {
             let depth = &mut self.depths[query.number];
-            let miss = query.survivors as u32 as f32 * share_of_one - TARGET_SURVIVAL;
+            let miss = query.survivors as u32 as f32 * share_of_one - aim;
             // Few survivors say nothing about a query that went deeper than it asked to.
             let counts = (*depth > 0.0) & ((miss > 0.0) | (query.depth == query.wanted_depth));
-            let moved = (*depth + DEPTH_GAIN * miss.min(MOST_MISS)).clamp(1.0, deepest);
+            let moved = (*depth + DEPTH_GAIN * miss.min(most_miss)).clamp(1.0, deepest);
             *depth = std::hint::select_unpredictable(counts, moved, *depth);
             self.levels_read += query.depth * panels;
         }

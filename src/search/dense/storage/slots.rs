@@ -48,6 +48,19 @@ impl Slots {
         self.0 == Self::NONE.0
     }
 
+    /// Keeps the slots that are also among the ascending `others`.
+    #[inline]
+    pub fn keep_only(&mut self, others: impl Iterator<Item = usize>) {
+        // A panel's mask grows in a register, so that no store has to wait for the one before it.
+        let (mut kept, mut last_panel, mut mask) = (Self::NONE, 0, 0);
+        for slot in others {
+            let panel = slot / PANEL_ROWS % MAX_PANELS;
+            mask = (mask * u16::from(panel == last_panel)) | 1 << (slot % PANEL_ROWS);
+            (kept.0[panel], last_panel) = (mask, panel);
+        }
+        self.0.iter_mut().zip(kept.0).for_each(|(mask, kept)| *mask &= kept);
+    }
+
     pub fn remove_below(&mut self, slot: usize) {
         self.0.iter_mut().zip(Self::first(slot).0).for_each(|(mask, below)| *mask &= !below);
     }

@@ -22,6 +22,7 @@ impl<'a, T: Element> Stage<'a, T> for ExactStage {
             .allowed
             .iter()
             .map(|slot| (part.positions.get(slot), part.row(block.index, slot)));
+        let (checks, mut faulty) = (block.index.layout.checks_late(), None);
         // A batch of rows stays in the cache while every query passes.
         in_batches::<T, 64>(rows, |positions, rows, scores| {
             for &query in visit.queries {
@@ -29,11 +30,14 @@ impl<'a, T: Element> Stage<'a, T> for ExactStage {
                 if shortlists.is_open(query, positions[0]) {
                     block.scorer().score(block.queries[query], &rows[first..], scores);
                     shortlists.lists[query].best.offer_all(&positions[first..], scores);
+                    if checks && let Some(at) = scores.iter().position(|score| score.is_nan()) {
+                        faulty = Some(positions[at]);
+                    }
                     shortlists.scored += rows.len() - first;
                 }
             }
         });
-        Ok(())
+        faulty.map_or(Ok(()), |row| Err(Error::NonFiniteRow { row }))
     }
 
     fn worth(&self, visit: &Visit<T>) -> usize {
