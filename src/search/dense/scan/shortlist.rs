@@ -89,18 +89,24 @@ impl Shortlist {
     #[inline]
     pub fn warm_up(&mut self, survivors: &[Survivors], groups: &mut Vec<f32x16>) {
         let k = self.rank;
-        let count =
-            || survivors.iter().map(|panel| panel.rows.count_ones() as usize).sum::<usize>();
-        if k == 0 || survivors.len() * PANEL_ROWS < k + k / 2 + 8 || count() < k + k / 2 + 8 {
+        let enough = k + k / 2 + 8;
+        let mut counts = survivors.iter().scan(0, |count, panel| {
+            *count += panel.rows.count_ones() as usize;
+            Some(*count)
+        });
+        if k == 0 || survivors.len() * PANEL_ROWS < enough || !counts.any(|count| count >= enough) {
             return;
         }
         let nothing = f32x16::splat(f32::NEG_INFINITY);
         groups.clear();
         groups.resize((2 * k).div_ceil(PANEL_ROWS), nothing);
         for (panel, group) in survivors.iter().zip((0..groups.len()).cycle()) {
-            let mut lowers = panel.lower;
-            bits(!panel.rows).for_each(|row| lowers[row] = f32::NEG_INFINITY);
-            groups[group] = groups[group].fast_max(lowers.into());
+            let mut lowers = f32x16::from(panel.lower);
+            if panel.rows != u16::MAX {
+                let lanes: &mut [f32; PANEL_ROWS] = bytemuck::cast_mut(&mut lowers);
+                bits(!panel.rows).for_each(|row| lanes[row] = f32::NEG_INFINITY);
+            }
+            groups[group] = groups[group].fast_max(lowers);
         }
         if k == 1 {
             let [a, b, c, d]: [f32x4; 4] = bytemuck::cast(groups[0]);

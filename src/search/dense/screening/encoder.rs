@@ -175,10 +175,12 @@ impl Encoder {
             return Terms { step: 0.0, offset: 0.0, scale, slack: f32::INFINITY };
         }
 
-        let along_centre = self.backend.dot(vector, &basis.centre);
+        let is_distance = self.metric.is_distance();
+        let along_centre = if is_distance { 0.0 } else { self.backend.dot(vector, &basis.centre) };
         vector.iter_mut().zip(&basis.centre).for_each(|(value, centre)| *value -= centre);
-        let squares = self.backend.dot(vector, vector);
-        let (offset, magnitude) = if self.metric == Metric::SquaredEuclidean {
+        let needs_squares = is_distance || basis.axes.is_some();
+        let squares = if needs_squares { self.backend.dot(vector, vector) } else { 0.0 };
+        let (offset, magnitude) = if is_distance {
             // Rounding here is in proportion to ‖q′‖² + ‖x′‖², which a product of margins cannot cover.
             (-0.5 * (1.0 - ROUNDING) * squares, squares)
         } else {
