@@ -3,6 +3,8 @@
 //! The query's squares are summed once. Rows are summed across lanes four at a time, and a batch of
 //! them shares each square root and division.
 
+use core::hint::black_box;
+
 use super::doubles::Doubles;
 use super::lanes::Lanes;
 use super::pair::{self, cosine_from, with_arithmetic};
@@ -69,7 +71,9 @@ pub fn cosines_or<L: Lanes, A: Value, B: Value, S: Real>(
                 continue;
             }
             for ((out, row), (cosine, bb)) in out.iter_mut().zip(rows).zip(cosines.iter().zip(bb)) {
-                *out = if aa.in_safe_range() & bb.in_safe_range() { *cosine } else { careful(row) };
+                // `black_box` keeps the compiler from making masked loads of this on AVX2.
+                let in_range = aa.in_safe_range() & bb.in_safe_range();
+                *out = if in_range { *cosine } else { careful(black_box(row)) };
             }
         }
     }
