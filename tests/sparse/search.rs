@@ -108,6 +108,7 @@ fn a_skipped_column_can_pull_the_leader_down() {
 }
 
 #[test]
+#[cfg_attr(target_pointer_width = "32", ignore = "it needs 2³² columns")]
 fn hashed_columns_are_searched_in_little_memory() {
     let plain = generate(&mut random(11), Kind::Text, 3000, 50_000, 12);
     let distinct = Matrix::from_entries(3000, 3000, (0..3000).map(|i| (i, i as u32, 1.0))).unwrap();
