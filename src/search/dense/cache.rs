@@ -20,7 +20,7 @@ use crate::kernel::codes::{PANEL_ROWS, Panels};
 use crate::{Element, Error};
 
 /// Changes whenever the layout or the meaning of the codes does.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// In place of the number of a basis: for rows without codes, and for a clustered segment.
 const NO_BASIS: u32 = u32::MAX;
 const CLUSTERED: u32 = u32::MAX - 1;

@@ -51,16 +51,17 @@ pub const QUERIES_PER_DIM_FOR_AXES: usize = 6;
 
 // Clusters
 
-/// The rows in a cluster. Clusters of 16 would save the cascade only 1% more.
-pub const CLUSTER_ROWS: usize = 512;
+/// The rows in a cluster. Half as many give a threshold sooner, but lose more on the fixed cost of
+/// each visit: a tenth for one query, and a seventh for `pairs`.
+pub const CLUSTER_ROWS: usize = 1024;
 const _: () = assert!(CLUSTER_ROWS <= MAX_SLOTS && CLUSTER_ROWS.is_multiple_of(BAND_ROWS));
 /// The rows from which the direction of a split is found, and the rounds of two-means on them.
 pub const SPLIT_SAMPLE: usize = 192;
 pub const SPLIT_ROUNDS: usize = 5;
 /// The new rows that a window waits for before it is clustered again, which takes up to 30 ms.
-pub const LEAST_ROWS_FOR_CLUSTERS: usize = 4 * CLUSTER_ROWS;
+pub const LEAST_ROWS_FOR_CLUSTERS: usize = 2 * CLUSTER_ROWS;
 /// With fewer clusters than this, a query takes them in any order.
-pub const LEAST_CLUSTERS_FOR_HEAD_START: usize = 8;
+pub const LEAST_CLUSTERS_FOR_HEAD_START: usize = 4;
 
 /// Nor does a query whose later levels have this many times the squared length of its first two.
 /// For sentence embeddings that ratio is about 1, and for a random query 5 or more.
@@ -69,8 +70,8 @@ pub const MOST_TAIL_FOR_HEAD_START: f32 = 3.0;
 /// How many of the `clusters` count as near to a query, and how many of those it visits on its own.
 /// In a small batch it would be the only one to read them, so it leaves most to the common pass.
 pub fn near_clusters(clusters: usize, queries: usize, k: usize) -> (usize, usize) {
-    let near = (2 + clusters / 32 + k / 16).min(clusters / 2);
-    (near, if queries == 1 { near } else { near.min(4 + queries / 32) })
+    let near = (2 + clusters / 32 + k / 24).min(clusters / 2);
+    (near, if queries == 1 { near } else { near.min(2 + queries / 32) })
 }
 
 // The cascade

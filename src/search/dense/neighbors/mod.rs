@@ -33,7 +33,7 @@ const BLOCK_ROWS: usize = CLUSTER_ROWS;
 pub fn suits(rows: usize, search: &Search) -> bool {
     (1..=MOST_SYMMETRIC_K).contains(&search.k)
         && search.threshold < f32::INFINITY
-        && (4 * GROUP_ROWS.max(64 * search.k)..u32::MAX as usize).contains(&rows)
+        && (2 * GROUP_ROWS.max(128 * search.k)..u32::MAX as usize).contains(&rows)
 }
 
 /// The hits of each of the rows at `positions` among the others. A row may be its own hit too.
