@@ -150,11 +150,19 @@ impl Matrix {
         let is_stored = |value: &f32| value.to_bits() << 1 != 0;
         let entries = row.iter().filter(|value| is_stored(value)).count();
         memory::reserve(&mut self.offsets, 1)?;
-        memory::reserve(&mut self.columns, entries)?;
-        memory::reserve(&mut self.values, entries)?;
-        for (column, &value) in row.iter().enumerate().filter(|(_, value)| is_stored(value)) {
-            self.push(column as u32, value);
+        memory::reserve(&mut self.columns, entries + 1)?;
+        memory::reserve(&mut self.values, entries + 1)?;
+        // Every value is written, and kept by moving on. That needs one spare entry, but no branch.
+        let (mut next, end) = (self.values.len(), self.values.len() + entries);
+        self.columns.resize(end + 1, 0);
+        self.values.resize(end + 1, 0.0);
+        let (columns, values) = (&mut self.columns[..=end], &mut self.values[..=end]);
+        for (column, value) in row.iter().enumerate() {
+            (columns[next], values[next]) = (column as u32, *value);
+            next = end.min(next + usize::from(is_stored(value)));
         }
+        self.columns.truncate(end);
+        self.values.truncate(end);
         self.end_row();
         Ok(())
     }
