@@ -14,7 +14,7 @@ use super::scoring::Scoring;
 use crate::load::{Files, Input, SecondInput};
 use crate::progress::{Bar, notice};
 use crate::read::count;
-use crate::vectors::Vectors;
+use crate::vectors::{Values, Vectors};
 use crate::write::{Hit, Output, Page, Sink, Style, printable};
 
 #[derive(Args)]
@@ -76,6 +76,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             writer.push(Pair { first: row, second: original, score })?;
         }
         writer.finish()?;
+    }
+    if let (true, Values::Sparse(weights)) = (input.is_text(), &rows.values)
+        && let wordless @ 1.. = weights.as_rows().iter().filter(|row| row.iter().len() == 0).count()
+    {
+        notice(format_args!("{} without words, and so like no other", count(wordless, "row")));
     }
     let (len, dropped) = (rows.len()?, duplicates.len());
     notice(format_args!("{}: {} kept, {dropped} dropped", count(len, "row"), len - dropped));

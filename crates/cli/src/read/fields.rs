@@ -24,6 +24,8 @@ const LABEL_NAMES: [&str; 12] = [
 pub enum Kind {
     FloatList,
     IntegerList,
+    /// A structure, or a list of lists, with a list of floats somewhere inside.
+    Nested,
     Text,
     Integer,
     Float,
@@ -60,6 +62,13 @@ pub fn is_usual_vector_name(name: &str) -> bool {
 /// Also `title_emb`, `vec` and the like.
 pub fn is_vector_name(name: &str) -> bool {
     has_part(name, &["emb", "vec"])
+}
+
+/// `title_emb` and the like, but not `embedding_model`.
+fn ends_in_vector_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let last = name.rsplit(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    is_usual_vector_name(last) || ["emb", "embed", "vec"].contains(&last)
 }
 
 /// Whether a word of the name starts with one of the `prefixes`.
@@ -124,7 +133,12 @@ pub fn vector(
     let is_number = |field: &Field<'_>| matches!(field.kind, Kind::Integer | Kind::Float);
     let named = all(&|field| !is_number(field) && is_usual_vector_name(field.name));
     let lists = all(&is_list);
-    let rivals = all(&|field| is_list(field) || (is_vector_name(field.name) && !is_number(field)));
+    let is_nested = |field: &Field<'_>| field.kind == Kind::Nested;
+    let rivals = all(&|field| {
+        is_list(field) || is_nested(field) || (is_vector_name(field.name) && !is_number(field))
+    });
+    let non_lists =
+        all(&|field| is_nested(field) || (ends_in_vector_name(field.name) && !is_number(field)));
     // Integers are as often tokens as a vector.
     let may_be_tokens = |list: &Field<'_>| {
         list.kind == Kind::IntegerList
@@ -136,7 +150,11 @@ pub fn vector(
     let names = |fields_at: &[usize]| some_of(fields_at.iter().map(|&at| fields[at].name));
     match (&named[..], &lists[..]) {
         (&[only], _) => Ok(Some(only)),
-        ([], []) => Ok(None),
+        ([], []) if non_lists.is_empty() => Ok(None),
+        ([], []) => bail!(
+            "{} may hold the vectors, but not as plain lists of numbers; save them so, or pass --vector-column for strings, or --drop-column to use the other columns of a table",
+            names(&non_lists)
+        ),
         ([], &[only]) if !is_doubtful(&fields[only]) => Ok(Some(only)),
         ([], _) if rivals.len() == 1 => {
             bail!("{} may not be the vector; if it is, pass --vector-column", names(&rivals))

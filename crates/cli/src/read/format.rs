@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use serde::de::IgnoredAny;
 
 use super::fields::is_label_name;
-use super::number::is_number;
+use super::number::{finite, is_number};
 use super::source::Source;
 use super::table::guess_separator;
 use super::words::{Header, fields};
@@ -86,6 +86,7 @@ impl Format {
     }
 
     pub(super) fn guess_for_vectors(source: &Source) -> Self {
+        const SAMPLE: usize = 16;
         let first = source.first_lines().next().unwrap_or_default();
         match &*source.extension() {
             _ if guess_word2vec(source).is_some() => Self::Word2vec,
@@ -94,7 +95,8 @@ impl Format {
             _ if starts_json(first) => Self::Json,
             _ if guess_separator(source.head()) == b' '
                 && source.first_lines().any(starts_with_word)
-                && !numbers_columns(first) =>
+                && !numbers_columns(first)
+                && !source.first_lines().take(SAMPLE).all(has_large_integer) =>
             {
                 Self::Glove
             }
@@ -169,6 +171,15 @@ fn starts_json(line: &[u8]) -> bool {
 fn starts_with_word(line: &[u8]) -> bool {
     let mut fields = fields(line);
     fields.next().is_some_and(|first| !is_number(first) && first != b"#") && fields.any(is_number)
+}
+
+/// Whether a year or a count stands among far smaller fractions, as in a table but in no word vector.
+fn has_large_integer(line: &[u8]) -> bool {
+    let largest = |is_whole: bool| {
+        let numbers = fields(line).skip(1).filter_map(|field| finite(field).ok());
+        numbers.filter(|number| (number.fract() == 0.0) == is_whole).map(f64::abs).reduce(f64::max)
+    };
+    largest(true).zip(largest(false)).is_some_and(|(whole, other)| whole >= 10.0 * other.max(1.0))
 }
 
 /// Whether the line is pandas' header of 0, 1, 2, ...

@@ -1,6 +1,6 @@
 //! Numbers in text.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::quoted;
@@ -98,8 +98,17 @@ pub fn encoded(text: &str, values: &mut Vec<f64>) -> Result<()> {
     let bytes = bytes.with_context(|| {
         format!("{} is neither a list of numbers nor base64 of f32 values", quoted(text.as_bytes()))
     })?;
+    let start = values.len();
     values.extend(bytes.as_chunks().0.iter().map(|&value| f64::from(f32::from_le_bytes(value))));
+    ensure!(!are_halves_of_f64(&values[start..]), "the base64 holds f64 values; encode f32 values");
     Ok(())
+}
+
+/// Read as f32, the upper half of an ordinary f64 is near 1, while the lower half is of any size.
+fn are_halves_of_f64(values: &[f64]) -> bool {
+    let (pairs @ [_, _, _, _, ..], []) = values.as_chunks() else { return false };
+    pairs.iter().all(|&[_, upper]| upper == 0.0 || (0.01..16.0).contains(&upper.abs()))
+        && pairs.iter().any(|&[lower, _]| lower.abs() > 1e15)
 }
 
 /// Appends a list as JSON or NumPy prints it: `[1, 2]` or `[1 2]`.

@@ -65,3 +65,9 @@ fn against_drops_only_the_rows_that_match_another_set() {
         "1\n2\n"
     );
 }
+
+#[test]
+fn rows_without_words_are_kept_with_a_notice() {
+    let (_, notices) = Folder::with("t", "fox\n!!!\n!!!\n").succeed("dedup --text t --min-score 1");
+    assert!(notices.contains("2 rows without words") && notices.contains("3 kept"), "{notices}");
+}

@@ -55,6 +55,14 @@ fn a_bad_column_is_refused_with_its_row() {
 }
 
 #[test]
+fn other_columns_never_stand_in_for_vectors_that_cannot_be_read() {
+    let folder = Folder::with_files();
+    folder.fail("matrix pyarrow-nested.parquet", &["output, title_emb may hold the vectors"]);
+    folder
+        .expect_rows("pyarrow-nested.parquet --drop-column output --drop-column title_emb", WORDS);
+}
+
+#[test]
 fn json_of_every_layout_agrees() {
     let answer = |id: &str, vector: &str| {
         let body = format!(r#"{{"object":"list","data":[{{"index":0,"embedding":{vector}}}]}}"#);
@@ -97,6 +105,9 @@ fn another_list_is_never_taken_for_the_vector() {
         (r#"{"text":"a","input_ids":[5,9]}"#, "--vector-column"),
         (r#"{"embedding":[1.5,2],"vector":[5.5,9]}"#, "--vector-column"),
         (r#"{"indices":[1,2],"values":[5.5,9]}"#, "--vector-column"),
+        (r#"{"data":{"embedding":[1.5,2]},"box":[5.5,9]}"#, "any of box, data"),
+        (r#"{"data":{"embedding":[1.5,2]}}"#, "data may hold the vectors"),
+        (r#"{"embedding":"MzMzMzMz0z+4HoXrUbi+P2ZmZmZmZua/zczMzMzM3D8="}"#, "f64"),
         (r#"{"embedding":[1],"embedding":[2]}"#, "twice"),
     ] {
         Folder::with("v", object).fail("matrix v", &["line 1", cause]);

@@ -236,6 +236,18 @@ fn a_column_that_may_not_be_a_dimension_stops_the_run() {
         ("name,year,a,b\nx,1999,.3,.4\ny,2004,-.4,.3\nz,2001,.1,-.3\n", "year", "--drop-column 2"),
         ("name,a,zip,b\nx,.3,90210,.4\ny,-.4,90210,.3\n", "zip", "--drop-column 3"),
         ("name,a,b,price\nx,.3,.4,99.95\ny,-.4,.3,250.5\n", "price", "--drop-column 4"),
+        (
+            "name,price,a,b\nx,19.99,.3,.4\ny,24.5,-.4,.3\nz,9.5,.1,-.3\n",
+            "price",
+            "--drop-column 2",
+        ),
+        (
+            "n,lat,lon,a,b\nx,51.5,48.2,.3,.4\ny,52.1,47.3,-.4,.3\nz,50.7,49.9,.1,-.3\n",
+            "lon",
+            "--all-columns",
+        ),
+        (",.1,.9\na,.5,.2\nb,.3,.4\n", "line 1", "--no-header"),
+        (",0,0\na,.5,.2\nb,.3,.4\n", "line 1", "--no-header"),
         ("name,year,tea,rum\nx,1999,300,4\ny,2004,4,300\n", "year", "--drop-column 2"),
         ("x,1999,.3,.4\ny,2004,-.4,.3\n", "column 2", "--drop-column 2"),
         ("101,0.5,2.5\n205,1.5,0.5\n", "column 1", "--label-column 1"),
@@ -261,6 +273,13 @@ fn a_column_that_may_not_be_a_dimension_stops_the_run() {
     });
     Folder::with("t.csv", one_hot.collect::<String>()).succeed("matrix t.csv");
     Folder::with("t.csv", "a,NA,NA\nb,1,2\nc,3,5\n").fail("matrix t.csv", &["line 1", "NA"]);
+}
+
+#[test]
+fn a_table_with_spaces_and_a_column_of_years_is_not_taken_for_word_vectors() {
+    let folder = Folder::with("t.txt", "x 1999 .3 .4\ny 2004 .4 .3\n");
+    folder.fail("matrix t.txt", &["column 2", "--drop-column 2"]);
+    folder.expect("pairs t.txt --min-score 0 --drop-column 2", &[("x", "y", 0.96)]);
 }
 
 #[test]

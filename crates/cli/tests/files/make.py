@@ -61,6 +61,13 @@ def with_pyarrow() -> None:
         "printed": [str(row) for row in ROWS.tolist()],
     }
     pq.write_table(pa.table(faults), HERE / "pyarrow-faults.parquet", row_group_size=2)
+    nested = {
+        "id": LABELS,
+        "output": [{"values": [1.0, 2.0]}] * 3,
+        "title_emb": [bytes(8)] * 3,
+        **dict(zip("xyz", ROWS.T, strict=True)),
+    }
+    pq.write_table(pa.table(nested), HERE / "pyarrow-nested.parquet")
 
 
 def with_numpy() -> None:

@@ -22,9 +22,11 @@ pub fn kind(data_type: &DataType) -> Kind {
             match item.data_type() {
                 item if item.is_floating() => Kind::FloatList,
                 item if item.is_integer() || *item == DataType::Boolean => Kind::IntegerList,
-                _ => Kind::Other,
+                item => kind_around([item]),
             }
         }
+        DataType::Struct(fields) => kind_around(fields.iter().map(|field| field.data_type())),
+        DataType::Map(entries, _) => kind_around([entries.data_type()]),
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Kind::Text,
         DataType::Dictionary(_, values) if matches!(kind(values), Kind::Text | Kind::Integer) => {
             Kind::Text
@@ -33,6 +35,12 @@ pub fn kind(data_type: &DataType) -> Kind {
         _ if data_type.is_floating() => Kind::Float,
         _ => Kind::Other,
     }
+}
+
+/// The kind of a type that is made of these `parts`.
+fn kind_around<'a>(parts: impl IntoIterator<Item = &'a DataType>) -> Kind {
+    let has_list = |part| matches!(kind(part), Kind::FloatList | Kind::Nested);
+    if parts.into_iter().any(has_list) { Kind::Nested } else { Kind::Other }
 }
 
 /// The array's values, with NaN for a null.

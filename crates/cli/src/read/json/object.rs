@@ -4,6 +4,7 @@ use std::fmt;
 
 use anyhow::{Context, Result, ensure};
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Object, explain, parse_object, text_of};
@@ -81,7 +82,16 @@ fn kind(value: &str) -> Kind {
         _ if value.starts_with('"') || value.starts_with("{\"$oid\"") => Kind::Text,
         _ if is_number(value) && is_float => Kind::Float,
         _ if is_number(value) => Kind::Integer,
+        _ if serde_json::from_str(value).is_ok_and(|value| has_float_list(&value)) => Kind::Nested,
         _ => Kind::Other,
+    }
+}
+
+fn has_float_list(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| item.is_f64() || has_float_list(item)),
+        Value::Object(fields) => fields.values().any(has_float_list),
+        _ => false,
     }
 }
 
@@ -139,6 +149,12 @@ impl<'de> Visitor<'de> for Vector<'_> {
             self.0.push(value);
         }
         Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, _: A) -> Result<(), A::Error> {
+        Err(de::Error::custom(
+            "the vector is an object, not a list of numbers (in pandas, save with orient=\"records\")",
+        ))
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {

@@ -126,10 +126,22 @@ fn is_numeric_header(first: &Row, others: &[Row], notices: &Notices) -> Result<b
     let alone_is_whole = names.len() >= 3
         && integers(first).is_some()
         && others.iter().all(|row| integers(row).is_none());
-    if (has_corner && !is_number(second.cell(0)))
-        || ((has_corner || (has_name && (heads_ids || integers(first).is_some()))) && rises(&names))
-        || (start == Some(0) && alone_is_whole)
-    {
+    let is_distinct = || {
+        let mut sorted = names.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted.is_sorted_by(|a, b| a < b)
+    };
+    // A label can be empty, as that of a vocabulary's padding token is.
+    let may_be_unlabelled = has_corner
+        && !is_number(second.cell(0))
+        && names.len() + 1 == first.width()
+        && !(is_distinct() && names.iter().all(|name| name.fract() == 0.0))
+        && !(names.len() >= MANY && rises(&names));
+    let looks_like_names = (has_corner && !is_number(second.cell(0)))
+        || ((has_corner || (has_name && (heads_ids || integers(first).is_some())))
+            && rises(&names))
+        || (start == Some(0) && alone_is_whole);
+    if looks_like_names && !may_be_unlabelled {
         notices.tell(format_args!(
             "line {line} is taken as a header; if it is data, pass --no-header"
         ));
@@ -145,15 +157,11 @@ fn is_numeric_header(first: &Row, others: &[Row], notices: &Notices) -> Result<b
             && names[0] < LARGEST_NAME
             && others.iter().flat_map(numbers).all(|number| number.abs() < names[0])
     };
-    let is_distinct = || {
-        let mut sorted = names.clone();
-        sorted.sort_by(f64::total_cmp);
-        rises(&sorted)
-    };
     let is_years = |numbers: &[f64]| numbers.len() >= 2 && numbers.iter().copied().all(is_year);
     let is_numbering = start.is_some() || (names.len() >= SEVERAL && integers(first).is_some());
     if start == Some(0)
         || has_name
+        || may_be_unlabelled
         || (is_years(&names) && !is_years(&numbers(second)))
         || (alone_is_whole && (rises(&names) || (others.len() >= SEVERAL && is_distinct())))
         || (alone_rises && (names.len() >= MANY || is_above_all()))
