@@ -65,7 +65,7 @@ pub fn is_vector_name(name: &str) -> bool {
 }
 
 /// `title_emb` and the like, but not `embedding_model`.
-fn ends_in_vector_name(name: &str) -> bool {
+pub fn ends_in_vector_name(name: &str) -> bool {
     let name = name.to_lowercase();
     let last = name.rsplit(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
     is_usual_vector_name(last) || ["emb", "embed", "vec"].contains(&last)

@@ -248,6 +248,8 @@ fn a_column_that_may_not_be_a_dimension_stops_the_run() {
         ),
         (",.1,.9\na,.5,.2\nb,.3,.4\n", "line 1", "--no-header"),
         (",0,0\na,.5,.2\nb,.3,.4\n", "line 1", "--no-header"),
+        ("id,emb,x,y\na,AACAPwAAAAA=,.1,.2\nb,AAAAAAAAgD8=,.1,.2\n", "emb", "--vector-column 2"),
+        ("id,out,x,y\na,{v: [1 0]},.1,.2\nb,{v: [0 1]},.1,.2\n", "out", "--drop-column 2"),
         ("name,year,tea,rum\nx,1999,300,4\ny,2004,4,300\n", "year", "--drop-column 2"),
         ("x,1999,.3,.4\ny,2004,-.4,.3\n", "column 2", "--drop-column 2"),
         ("101,0.5,2.5\n205,1.5,0.5\n", "column 1", "--label-column 1"),

@@ -6,7 +6,8 @@ use super::cell::{is_boolean, is_gap, is_list, is_number, whole};
 use super::sheet::Row;
 use super::suspects;
 use crate::read::fields::{
-    self, is_id_name, is_label_name, is_unnamed, is_usual_vector_name, is_vector_name,
+    self, ends_in_vector_name, is_id_name, is_label_name, is_unnamed, is_usual_vector_name,
+    is_vector_name,
 };
 use crate::read::source::Notices;
 use crate::read::{Options, count, quoted, some_of};
@@ -234,11 +235,20 @@ impl Columns<'_> {
     /// Stops at a column of text that may be a dimension.
     fn check_texts(&self, texts: &[usize], values: &[usize]) -> Result<()> {
         let is_series = suspects::outside_series(self, values).is_some();
-        // Such as `array([0.1, 0.2])`.
-        let holds_list = |cell: &[u8]| cell.windows(2).any(|pair| pair == b"([");
+        // Such as `array([0.1, 0.2])` or `{"values": [0.1, 0.2]}`.
+        let holds_list = |cell: &[u8]| {
+            let opens_list = |pair: &[u8]| matches!(pair, [b'[', b'-' | b'0'..=b'9']);
+            cell.windows(2).any(|pair| pair == b"([" || (cell[0] == b'{' && opens_list(pair)))
+        };
         let stem = |column: usize| self.name(column).map(suspects::stem);
         for &column in texts.iter().filter(|&&column| !self.name(column).is_some_and(is_label_name))
         {
+            ensure!(
+                !self.name(column).is_some_and(ends_in_vector_name),
+                "{} may hold the vectors; pass --vector-column {1} or --drop-column {1}",
+                self.describe(column),
+                self.address(column)
+            );
             let is_between = (values[0]..values[values.len() - 1]).contains(&column);
             let may_be_values = if is_series {
                 stem(column) == stem(values[values.len() / 2]) && column > 0

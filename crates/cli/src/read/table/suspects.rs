@@ -48,8 +48,8 @@ struct Survey {
     integral_columns: usize,
     /// The two largest of the columns' largest sizes.
     largest_sizes: [f64; 2],
-    /// The median of the same.
-    median_size: f64,
+    /// The largest size apart from two columns, or from one if there are fewer than four.
+    size_of_most: f64,
     /// The largest size in the columns that have fractions.
     largest_fraction: Option<f64>,
     thousands_columns: usize,
@@ -123,7 +123,7 @@ impl Survey {
             has_names: columns.names.is_some(),
             integral_columns: profiles.iter().filter(|profile| profile.is_integral).count(),
             largest_sizes: [sizes[0], sizes.get(1).copied().unwrap_or(0.0)],
-            median_size: sizes[sizes.len() / 2],
+            size_of_most: sizes[(sizes.len() / 2).min(2)],
             largest_fraction: fractional.map(|profile| profile.largest_size).reduce(f64::max),
             thousands_columns: sizes.iter().filter(|size| (1e3..1e4).contains(*size)).count(),
             profiles,
@@ -143,11 +143,11 @@ impl Survey {
         let is_years = profile.numbers.iter().all(|&number| is_year(number))
             && !profile.numbers.is_empty()
             && self.thousands_columns * 2 <= self.profiles.len();
-        // Several columns can be large together, such as latitude and longitude.
+        // Two columns can be large together, such as latitude and longitude.
         let outweighs_most = self.rows >= FEW
             && self.largest_fraction.is_some()
-            && self.median_size > 0.0
-            && profile.least_size >= 20.0 * self.median_size;
+            && self.size_of_most > 0.0
+            && profile.least_size >= 20.0 * self.size_of_most;
         let is_large = is_years || outweighs_most || exceeds(20.0, self.largest_apart_from(at));
         let is_whole_among_fractions = profile.wholes.is_some()
             && self.largest_fraction.is_some_and(|size| exceeds(10.0, size));
