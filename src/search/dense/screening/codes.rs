@@ -10,6 +10,10 @@ use crate::kernel::codes::{Line, PANEL_ROWS, Panels, Record, Shape, words};
 use crate::search::dense::storage::{Owner, Slots};
 use crate::{Error, memory};
 
+/// The margin of a slot without a row. With 0, a query's infinite margin would make its bound NaN,
+/// which the tile's maximum would pass on to the rows beside it.
+const EMPTY_MARGIN: f32 = 1e-15;
+
 /// The records of some rows in one basis, by slot.
 pub struct Codes {
     pub basis: Arc<Basis>,
@@ -38,15 +42,15 @@ impl Codes {
         count: usize,
         records: impl Iterator<Item = Record<'r>>,
     ) -> Result<Self, Error> {
-        let mut codes = Self::zeroed(basis, count)?;
+        let mut codes = Self::empty(basis, count)?;
         codes.write(0, records);
         Ok(codes)
     }
 
     /// Room for the codes of `count` rows.
-    pub fn zeroed(basis: Arc<Basis>, count: usize) -> Result<Self, Error> {
+    pub fn empty(basis: Arc<Basis>, count: usize) -> Result<Self, Error> {
         let shape = basis.shape(count);
-        Ok(Self { basis, shape, lines: Lines::Owned(memory::zeros(shape.lines(), 1)?) })
+        Ok(Self { basis, shape, lines: Lines::Owned(empty_lines(shape)?) })
     }
 
     /// The codes of `count` rows, which lie in `bytes` from `start` on, and where they end.
@@ -92,7 +96,7 @@ impl Codes {
                 lines: Lines::Owned(memory::copy(from)?),
             });
         }
-        let mut lines = memory::zeros(shape.lines(), 1)?;
+        let mut lines = empty_lines(shape)?;
         for part in 0..parts(shape) {
             for panel in 0..old.panels {
                 lines[lines_of(shape, part, panel)]
@@ -159,7 +163,7 @@ impl Codes {
     pub fn gather(&self, slots: &Slots) -> Result<Self, Error> {
         let moves = slots.iter().zip(0..).map(|(from, to)| Move { from, target: 0, to });
         let (moves, mut gathered) =
-            (Vec::from_iter(moves), Self::zeroed(self.basis.clone(), slots.len())?);
+            (Vec::from_iter(moves), Self::empty(self.basis.clone(), slots.len())?);
         self.scatter(&moves, std::slice::from_mut(&mut gathered));
         Ok(gathered)
     }
@@ -179,6 +183,12 @@ impl Codes {
                 Lines::Saved(..) => 0,
             }
     }
+}
+
+fn empty_lines(shape: Shape) -> Result<Vec<Line>, Error> {
+    let mut lines = memory::zeros(shape.lines(), 1)?;
+    lines[shape.margins(0)..shape.margins(shape.levels)].fill(Line::splat(EMPTY_MARGIN.to_bits()));
+    Ok(lines)
 }
 
 /// How many parts a panel has: its steps, its offsets, each level's margins and each level's codes.

@@ -90,7 +90,7 @@ impl Window {
         let codes =
             workers.map(clusters.chunks(share).zip((0..).step_by(share)), |(own, first_own)| {
                 let empty =
-                    own.iter().map(|members| Codes::zeroed(basis.clone(), members.positions.len()));
+                    own.iter().map(|members| Codes::empty(basis.clone(), members.positions.len()));
                 let (mut codes, mut moves) = (empty.collect::<Result<Vec<_>, _>>()?, Vec::new());
                 for source in sources {
                     moves.clear();
