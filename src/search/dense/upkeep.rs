@@ -44,9 +44,11 @@ impl<T: Element> Index<'_, T> {
         let current =
             Rotation { changes: self.rotation.changes + changes, ..self.rotation.clone() };
         let (dim, len) = (self.dim(), self.len + added);
+        // Axes are `f32`, so it takes four times as many rows of bytes to keep them as small a share.
+        let rows_per_dim = ROWS_PER_DIM_FOR_AXES * if size_of::<T>() == 1 { 4 } else { 1 };
         let is_due = 2 * current.changes >= len
             && AXES_DIMS.contains(&dim)
-            && len >= ROWS_PER_DIM_FOR_AXES * dim
+            && len >= rows_per_dim * dim
             && self.layout.queries >= QUERIES_PER_DIM_FOR_AXES * dim;
         let Some(encoder) = self.layout.encoder().filter(|_| is_due) else { return Ok(current) };
 
