@@ -132,3 +132,18 @@ impl Kind {
         values
     }
 }
+
+/// Rows like sentence embeddings: in clusters, with most of their variance in a few dimensions. Which
+/// dimensions those are, and where the clusters lie, depends on the `seed`.
+pub fn steep(count: usize, dim: usize, seed: usize) -> Vec<f32> {
+    let mut random = Random::new(seed);
+    let mut spreads = Vec::from_iter((0..dim).map(|rank| 8.0 / (8 + rank) as f32));
+    (1..dim).for_each(|at| spreads.swap(at, random.below(at + 1)));
+    let centres = [(); 40].map(|()| random.values(dim));
+    let mut values = Vec::with_capacity(count * dim);
+    for _ in 0..count {
+        let centre = centres[random.below(centres.len())].iter().zip(&spreads);
+        values.extend(centre.map(|(centre, spread)| spread * (centre + random.value())));
+    }
+    values
+}

@@ -7,7 +7,7 @@ use cosimd::{Backend, Error, Hit, Index, Progress, Rows, Search};
 
 use crate::data::Kind;
 use crate::machine::{backends, size};
-use crate::oracle::{assert_hits, ranking};
+use crate::oracle::{assert_hits, oriented, ranking_by};
 use crate::search::Options;
 
 /// The pairs of each first row, after checking that first rows come in order.
@@ -24,23 +24,34 @@ pub fn pairs_by_row(index: &Index, search: Search) -> Vec<Vec<Hit>> {
 
 /// Checks both joins of an index against a loop over the rows that it holds.
 pub fn check(index: &Index, backend: Backend, all_options: &[Options], name: &str) {
-    let n = index.next_position();
+    check_one_row_in(1, index, backend, all_options, name);
+}
+
+/// [`check`] for one position in every `step`.
+pub fn check_one_row_in(
+    step: usize,
+    index: &Index,
+    backend: Backend,
+    all_options: &[Options],
+    name: &str,
+) {
+    let (n, metric) = (index.next_position(), index.metric());
     let live = Vec::from_iter((0..n).filter_map(|row| Some((row, index.get(row)?))));
     let found = Vec::from_iter(all_options.iter().map(|options| {
-        options.run(n, |search| (index.neighbors(search).unwrap(), pairs_by_row(index, search)))
+        options.run_by(metric, n, |search| {
+            (index.neighbors(search).unwrap(), pairs_by_row(index, search))
+        })
     }));
-    for row in 0..n {
+    for row in (0..n).step_by(step) {
         let others = live.iter().copied().filter(|&(other, _)| other != row);
-        let others = index.get(row).map_or(Vec::new(), |query| ranking(backend, query, others));
+        let rank = |query| ranking_by(metric, backend, query, others);
+        let others = index.get(row).map_or(Vec::new(), rank);
         let later = Vec::from_iter(others.iter().copied().filter(|hit| hit.index > row));
         for (options, (neighbors, pairs)) in all_options.iter().zip(&found) {
             let want = |ranking| if options.allows(row) { options.select(ranking) } else { vec![] };
-            assert_hits(
-                &neighbors[row],
-                &want(&others),
-                &("neighbors", row, name, backend, options),
-            );
-            assert_hits(&pairs[row], &want(&later), &("pairs", row, name, backend, options));
+            let at = (row, name, metric, backend, options);
+            assert_hits(&oriented(metric, &neighbors[row]), &want(&others), &("neighbors", at));
+            assert_hits(&oriented(metric, &pairs[row]), &want(&later), &("pairs", at));
         }
     }
 }

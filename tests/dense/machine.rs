@@ -13,6 +13,11 @@ pub fn backends() -> Vec<Backend> {
     all.split_off(size(0, all.len() - 1))
 }
 
+/// The two widest, for large tests of what only the back ends that screen do.
+pub fn widest_backends() -> impl Iterator<Item = Backend> + Clone {
+    backends().into_iter().rev().take(2)
+}
+
 /// `.ci/targets` fails unless this line names the back end that it meant to run.
 #[test]
 fn names_the_backends_exercised() {

@@ -32,6 +32,7 @@ mod errors;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod flush_to_zero;
 mod joins;
+mod large;
 mod matrices;
 mod maxsim;
 mod metrics;

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use cosimd::{Backend, Element, Hit};
+use cosimd::{Backend, Element, Hit, Metric};
 
 /// The error allowed in a pair function, on any input.
 pub const PAIR_ERROR: f64 = 5e-6;
@@ -82,13 +82,36 @@ macro_rules! assert_close {
 }
 pub(crate) use assert_close;
 
-/// All of the numbered `rows`, best first and then by number.
+pub const METRICS: [Metric; 3] = [Metric::Cosine, Metric::Dot, Metric::SquaredEuclidean];
+
+/// All of the numbered `rows`, best first by cosine and then by number.
 pub fn ranking<'a, T: Element>(
     backend: Backend,
     query: &[T],
     rows: impl IntoIterator<Item = (usize, &'a [T])>,
 ) -> Vec<Hit> {
-    let hit = |(index, row)| Hit { index, score: backend.cosine(query, row) };
+    ranking_by(Metric::Cosine, backend, query, rows)
+}
+
+/// `hits` with any distances negated, so that a higher score is better.
+pub fn oriented(metric: Metric, hits: &[Hit]) -> Vec<Hit> {
+    let sign = if metric.is_distance() { -1.0 } else { 1.0 };
+    hits.iter().map(|&hit| Hit { score: sign * hit.score, ..hit }).collect()
+}
+
+/// [`ranking`] by `metric`, with scores that are [`oriented`].
+pub fn ranking_by<'a, T: Element>(
+    metric: Metric,
+    backend: Backend,
+    query: &[T],
+    rows: impl IntoIterator<Item = (usize, &'a [T])>,
+) -> Vec<Hit> {
+    let score = |row| match metric {
+        Metric::Cosine => backend.cosine(query, row),
+        Metric::Dot => backend.dot(query, row),
+        _ => -backend.squared_euclidean(query, row),
+    };
+    let hit = |(index, row)| Hit { index, score: score(row) };
     let mut hits = Vec::from_iter(rows.into_iter().map(hit));
     hits.sort_by(|a, b| b.score.partial_cmp(&a.score).unwrap().then(a.index.cmp(&b.index)));
     hits

@@ -1,10 +1,10 @@
-//! Search gives the rows and score bits of a loop over `cosine` and a sort.
+//! Search gives the rows and score bits of a loop over the pair function and a sort.
 
-use cosimd::{Backend, Float, Hit, Index, RowSet, Rows, Search};
+use cosimd::{Backend, Context, Element, Hit, Index, Metric, RowSet, Rows, Search};
 
 use crate::data::{Kind, Random};
 use crate::machine::{backends, size};
-use crate::oracle::{Sample, assert_hits, ranking, select};
+use crate::oracle::{METRICS, Sample, assert_hits, oriented, ranking, ranking_by, select};
 
 /// One combination of a search's options.
 #[derive(Clone, Copy, Debug)]
@@ -42,10 +42,20 @@ impl Options {
 
     /// Runs `work` with these options. The set also holds positions beyond the `rows` that exist.
     pub fn run<R>(self, rows: usize, work: impl FnOnce(Search) -> R) -> R {
+        self.run_by(Metric::Cosine, rows, work)
+    }
+
+    /// [`run`](Self::run) for `metric`. A distance is limited to the negated `min_score`.
+    pub fn run_by<R>(self, metric: Metric, rows: usize, work: impl FnOnce(Search) -> R) -> R {
         let set: RowSet =
             (0..rows + 9).filter(|&row| self.in_set(row)).chain([usize::MAX]).collect();
         let filter = |row| self.passes(row);
-        let search = Search::top(self.k).min_score(self.min_score);
+        let search = Search::top(self.k).metric(metric);
+        let search = if metric.is_distance() {
+            search.max_distance(-self.min_score)
+        } else {
+            search.min_score(self.min_score)
+        };
         let search = if self.filter.is_some() { search.filter(&filter) } else { search };
         work(if self.within.is_some() { search.within(&set) } else { search })
     }
@@ -79,26 +89,34 @@ fn options(ranking: &[Hit]) -> Vec<Options> {
 }
 
 /// Checks one query, a few and many, with every option. `rows` holds the index's rows as `f32`.
-fn check<T: Float>(index: &Index<T>, backend: Backend, rows: Rows, queries: Rows, name: &str) {
-    let rank = |query| ranking(backend, query, rows.iter().enumerate());
+pub fn check<T: Element>(
+    index: &Index<T>,
+    backend: Backend,
+    rows: Rows,
+    queries: Rows,
+    name: &str,
+) {
+    let metric = index.metric();
+    let rank = |query| ranking_by(metric, backend, query, rows.iter().enumerate());
     let rankings = Vec::from_iter(queries.iter().map(rank));
     for options in options(&rankings[0]) {
-        let at = (name, rows.len(), rows.dim(), backend, options);
-        options.run(rows.len(), |search| {
-            for count in [queries.len(), 3] {
+        let at = (name, metric, rows.len(), rows.dim(), backend, options);
+        options.run_by(metric, rows.len(), |search| {
+            for count in [3, 16].into_iter().filter(|&n| n < queries.len()).chain([queries.len()]) {
                 let found = index.search_batch(queries.slice(0..count), search).unwrap();
                 assert_eq!(found.len(), count);
                 for (query, hits) in found.iter().enumerate() {
-                    assert_hits(hits, &options.select(&rankings[query]), &(query, count, at));
+                    let want = options.select(&rankings[query]);
+                    assert_hits(&oriented(metric, hits), &want, &(query, count, at));
                 }
             }
-            let want = options.select(&rankings[0]);
-            assert_hits(&index.search(queries.row(0), search).unwrap(), &want, &at);
+            let hits = index.search(queries.row(0), search).unwrap();
+            assert_hits(&oriented(metric, &hits), &options.select(&rankings[0]), &at);
         });
     }
 }
 
-fn check_kinds(shapes: &[(usize, usize)], queries: usize) {
+fn check_kinds(metric: Metric, shapes: &[(usize, usize)], queries: usize) {
     for &(count, dim) in shapes {
         for kind in Kind::ALL {
             let values = kind.rows(count, dim);
@@ -106,7 +124,7 @@ fn check_kinds(shapes: &[(usize, usize)], queries: usize) {
             let (rows, queries) =
                 (Rows::new(&values, dim).unwrap(), Rows::new(&queries, dim).unwrap());
             for backend in backends() {
-                let index = Index::with_backend(rows, backend).unwrap();
+                let index = Index::with_context(rows, metric, backend.into()).unwrap();
                 check(&index, backend, rows, queries, &format!("{kind:?}"));
             }
         }
@@ -116,10 +134,35 @@ fn check_kinds(shapes: &[(usize, usize)], queries: usize) {
 #[test]
 fn hard_rows_of_few_dimensions() {
     let shapes = [(40, 3), (5, 4), (100, 1), (1100, 2), (3300, 17), (1025, 64)];
-    check_kinds(&shapes[..size(shapes.len(), 1)], size(11, 7));
+    check_kinds(Metric::Cosine, &shapes[..size(shapes.len(), 1)], size(11, 7));
 }
 
-/// Large batches guess their bars from a sample of the segments, of which this index has 17. Each
+/// Among the kinds are norms from 1e-30 to 1e30 in one index, and scores that overflow.
+#[test]
+fn hard_rows_by_dot_product_and_distance() {
+    let shapes = [(40, 3), (1100, 17), (530, 400)];
+    for metric in [Metric::Dot, Metric::SquaredEuclidean] {
+        check_kinds(metric, &shapes[..size(shapes.len(), 1)], 7);
+    }
+}
+
+#[test]
+fn rows_far_from_the_origin_in_an_index_that_owns_them() {
+    let (count, dim) = size((1300, 48), (40, 5));
+    for distance in [1e3, 1e6] {
+        let values = Kind::Plain.rows(count + 7, dim);
+        let values = Vec::from_iter(values.iter().map(|value| value + distance));
+        let all = Rows::new(&values, dim).unwrap();
+        for (backend, metric) in backends().into_iter().flat_map(|b| METRICS.map(|m| (b, m))) {
+            let owner = values[..count * dim].to_vec();
+            let index = Index::from_owner(owner, dim, metric, Context::from(backend)).unwrap();
+            assert!(index.memory() < size(4 * count * dim / 2, usize::MAX), "it copies no rows");
+            check(&index, backend, all.slice(0..count), all.slice(count..count + 7), "far");
+        }
+    }
+}
+
+/// Large batches guess their thresholds from a sample of the segments, of which this index has 17. Each
 /// query has just under k close rows, all in one segment, so some guesses are far too high.
 #[test]
 fn neighbours_that_lie_together() {
@@ -155,7 +198,7 @@ fn neighbours_that_lie_together() {
 #[test]
 fn hard_rows_of_many_dimensions() {
     let shapes = [(35, 131), (1100, 100), (600, 384), (130, 1537), (70, 20_000)];
-    check_kinds(&shapes[..size(shapes.len(), 1)], 7);
+    check_kinds(Metric::Cosine, &shapes[..size(shapes.len(), 1)], 7);
 }
 
 #[test]
@@ -196,7 +239,7 @@ fn rows_added_one_at_a_time_as_they_drift() {
 
 #[test]
 fn strided_owned_and_compact_rows() {
-    fn run<T: Float + Sample>() {
+    fn run<T: Sample>() {
         let (count, dim) = size((1200, 75), (20, 21));
         for kind in [Kind::Plain, Kind::TightClusters, Kind::Scaled] {
             let values = T::all_like(&kind.rows(count, dim + 2));
@@ -215,16 +258,16 @@ fn strided_owned_and_compact_rows() {
                     &name,
                 );
             }
+            for metric in [Metric::Dot, Metric::SquaredEuclidean] {
+                let index = Index::with_context(rows, metric, Context::new()).unwrap();
+                check(&index, Backend::active(), widened, queries, &name);
+            }
             let owned = Index::owned(rows).unwrap();
             drop(values);
             check(&owned, Backend::active(), widened, queries, &name);
         }
     }
-    run::<f32>();
-    #[cfg(feature = "half")]
-    run::<half::f16>();
-    #[cfg(feature = "half")]
-    run::<half::bf16>();
+    for_each_element!(run);
 }
 
 #[test]

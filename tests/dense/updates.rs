@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use cosimd::{Backend, Error, Index, Rows};
 
-use crate::data::{Kind, Random};
+use crate::data::{Kind, Random, steep};
 use crate::joins;
-use crate::machine::{backends, size};
-use crate::oracle::{assert_hits, ranking};
+use crate::machine::{backends, size, widest_backends};
+use crate::oracle::{METRICS, assert_hits, oriented, ranking, ranking_by};
 use crate::search::Options;
 
 #[derive(Clone)]
@@ -49,16 +49,20 @@ impl<'a> Modelled<'a> {
     fn check(&self, backend: Backend, queries: Rows) {
         assert_eq!((self.index.len(), self.index.next_position()), (self.rows.len(), self.next));
         assert!((0..=self.next).all(|row| self.index.get(row) == self.rows.get(&row).copied()));
-        let rank = |query| ranking(backend, query, self.rows.iter().map(|(&at, &row)| (at, row)));
+        let (metric, rows) = (self.index.metric(), self.rows.iter().map(|(&at, &row)| (at, row)));
+        let rank = |query| ranking_by(metric, backend, query, rows.clone());
         let rankings = Vec::from_iter(queries.iter().map(rank));
+        let min_score = rankings[0].get(self.rows.len() / 50).map_or(0.0, |hit| hit.score);
         for options in [
             Options::top(3),
-            Options { min_score: 0.8, filter: Some(2), ..Options::ALL },
+            Options { min_score, filter: Some(2), ..Options::ALL },
             Options { within: Some(9), ..Options::top(2) },
         ] {
-            let found = options.run(self.next, |search| self.index.search_batch(queries, search));
+            let found = options
+                .run_by(metric, self.next, |search| self.index.search_batch(queries, search));
             for (hits, ranking) in found.unwrap().iter().zip(&rankings) {
-                assert_hits(hits, &options.select(ranking), &(backend, options));
+                let at = (metric, backend, options);
+                assert_hits(&oriented(metric, hits), &options.select(ranking), &at);
             }
         }
     }
@@ -91,6 +95,44 @@ fn any_changes_match_the_model_and_leave_snapshots_alone() {
                 snapshot.check(backend, supply.slice(0..2));
             }
             current.check(backend, supply.slice(0..2));
+        }
+    }
+}
+
+/// The rows are steep, and each of three supplies has other axes than the last.
+#[test]
+#[cfg_attr(emulated, ignore = "axes need many rows")]
+fn changes_that_refit_the_axes_and_dissolve_the_windows_match_the_model() {
+    let (count, dim) = (6000, 96);
+    let values = [1, 2, 3].map(|seed| steep(count, dim, seed));
+    let supplies = values.each_ref().map(|values| Rows::new(values, dim).unwrap());
+    for (seed, (metric, backend)) in METRICS.into_iter().zip(widest_backends().cycle()).enumerate()
+    {
+        let index = Index::with_context(supplies[0], metric, backend.into()).unwrap();
+        let rows = supplies[0].iter().enumerate().collect();
+        let (mut current, mut random) = (Modelled { index, rows, next: count }, Random::new(seed));
+        let mut snapshots = Vec::new();
+        for supply in supplies {
+            for step in 0..30 {
+                current.change(&mut random, supply, count);
+                current.check(backend, supply.slice(step..step + 1 + step % 7));
+                snapshots.extend((step % 10 == 0).then(|| current.clone()));
+            }
+            for (position, row) in current.rows.iter_mut() {
+                *row = supply.row(position % count);
+                current.index.replace(*position, row).unwrap();
+            }
+            current.check(backend, supply.slice(0..7));
+        }
+        while current.rows.len() > 20 {
+            current
+                .rows
+                .retain(|&row, _| random.below(3) > 0 || current.index.remove(row).is_err());
+            current.check(backend, supplies[2].slice(0..2));
+        }
+        for snapshot in &mut snapshots {
+            snapshot.change(&mut random, supplies[1], count / 4);
+            snapshot.check(backend, supplies[0].slice(0..2));
         }
     }
 }

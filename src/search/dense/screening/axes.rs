@@ -102,7 +102,7 @@ fn mix(level: &mut [f32], dim: usize) {
 }
 
 /// A bound on what rotating does to a dot product, with the rounding of the rotation itself.
-fn distortion(axes: Rows, context: Context) -> Result<f32, Error> {
+pub(super) fn distortion(axes: Rows, context: Context) -> Result<f32, Error> {
     let (dim, backend) = (axes.dim(), context.backend);
     // The pair kernel has a far smaller error bound than a matrix product.
     let squares = context.workers_for_pairs(dim * dim / 2, dim).map(runs(dim, 16), |run| {

@@ -5,6 +5,8 @@ mod exact;
 mod tiles;
 
 pub use self::codes::{Rotated, encoder_for};
+#[cfg(test)]
+pub use self::tiles::estimate;
 use super::block::Block;
 use super::part::Part;
 use super::shortlists::Shortlists;

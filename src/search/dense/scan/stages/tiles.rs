@@ -78,7 +78,12 @@ impl<'a, T: Element> Stage<'a, T> for TileStage {
 
 /// The scores that follow from `cosines` and the norms, and the most that they can be off by.
 #[inline]
-fn estimate(metric: Metric, cosines: f32x16, query_norm: f32, norms: f32x16) -> (f32x16, f32x16) {
+pub fn estimate(
+    metric: Metric,
+    cosines: f32x16,
+    query_norm: f32,
+    norms: f32x16,
+) -> (f32x16, f32x16) {
     if metric == Metric::Cosine {
         return (cosines, f32x16::splat(TILE_ERROR));
     }
