@@ -1,6 +1,6 @@
 //! Search gives the rows and score bits of a loop over the pair function and a sort.
 
-use cosimd::{Backend, Context, Element, Hit, Index, Metric, RowSet, Rows, Search};
+use cosimd::{Backend, Context, Element, Error, Hit, Index, Metric, RowSet, Rows, Search};
 
 use crate::data::{Kind, Random};
 use crate::machine::{backends, size};
@@ -335,6 +335,26 @@ fn without_an_index() {
     }
     run::<f32>();
     run::<i8>();
+}
+
+/// Few queries check the rows as they score them, and many check them first.
+#[test]
+fn a_batch_without_an_index_names_the_first_row_that_is_not_finite() {
+    let (count, dim) = size((3000, 20), (40, 5));
+    let queries = [vec![0.0; dim], Kind::Plain.rows(29, dim)].concat();
+    let queries = Rows::new(&queries, dim).unwrap();
+    for fault in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
+        let (mut values, row) = (queries.row(1).repeat(count), count / 2);
+        (values[row * dim], values[count * dim - 1]) = (fault, fault);
+        let rows = Rows::new(&values, dim).unwrap();
+        for (backend, metric) in backends().into_iter().flat_map(|b| METRICS.map(|m| (b, m))) {
+            for run in [0..1, 1..2, 0..5, 0..30] {
+                let search = Search::top(1).metric(metric).backend(backend);
+                let found = cosimd::search_batch(queries.slice(run.clone()), rows, search);
+                assert_eq!(found, Err(Error::NonFiniteRow { row }), "{run:?}: {fault} by {metric}");
+            }
+        }
+    }
 }
 
 #[test]
