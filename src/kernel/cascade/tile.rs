@@ -7,7 +7,7 @@ use super::{MAX_PANELS, Query, TILE_QUERIES, TILES_AT_ONCE, panel_vectors};
 use crate::kernel::byte_lanes::ByteLanes;
 use crate::kernel::codes::*;
 
-const MAX_TILE_VECTORS: usize = 4;
+const MAX_TILE_VECTORS: usize = 8;
 /// A tile that has a band to itself prefetches this many levels ahead: 8 KB. That reads memory a
 /// quarter faster than prefetching the next band does.
 const LEVELS_AHEAD: usize = 4;
@@ -60,9 +60,9 @@ pub struct Band<'a> {
     pub starts: [*const Line; 2],
 }
 
-/// Panels across the registers: one, or a whole band where there are 32 registers of 16 lanes.
-const fn tile_panels<L: ByteLanes>() -> usize {
-    if L::WIDTH == PANEL_ROWS { BAND_PANELS } else { 1 }
+/// Panels across the registers: a whole band if its sums with `Q` queries fit them, or else one.
+const fn tile_panels<L: ByteLanes, const Q: usize>() -> usize {
+    if L::WIDTH == PANEL_ROWS || Q == 1 { BAND_PANELS } else { 1 }
 }
 
 impl Tile {
@@ -112,17 +112,21 @@ impl Tile {
     pub fn run<L: ByteLanes>(&mut self, lanes: L, band: &Band) {
         let (next, first) = band.next;
         prefetch_band(lanes, next, next.shape.margins(self.levels.len() - 1) + first);
-        for part in 0..BAND_PANELS / tile_panels::<L>() {
-            let panel = band.first + part * tile_panels::<L>();
-            if tile_panels::<L>() == 1 && band.allowed[panel] == 0 {
-                continue;
-            }
-            match self.len {
-                1 => self.screen::<L, 1>(lanes, band, panel),
-                2 => self.screen::<L, 2>(lanes, band, panel),
-                3 => self.screen::<L, 3>(lanes, band, panel),
-                4 => self.screen::<L, 4>(lanes, band, panel),
-                _ => self.screen::<L, TILE_QUERIES>(lanes, band, panel),
+        match self.len {
+            1 => self.run_with::<L, 1>(lanes, band),
+            2 => self.run_with::<L, 2>(lanes, band),
+            3 => self.run_with::<L, 3>(lanes, band),
+            4 => self.run_with::<L, 4>(lanes, band),
+            _ => self.run_with::<L, TILE_QUERIES>(lanes, band),
+        }
+    }
+
+    #[inline(always)]
+    fn run_with<L: ByteLanes, const Q: usize>(&mut self, lanes: L, band: &Band) {
+        for part in 0..BAND_PANELS / tile_panels::<L, Q>() {
+            let panel = band.first + part * tile_panels::<L, Q>();
+            if tile_panels::<L, Q>() > 1 || band.allowed[panel] != 0 {
+                self.screen::<L, Q>(lanes, band, panel);
             }
         }
     }
@@ -131,7 +135,7 @@ impl Tile {
     #[inline(always)]
     fn screen<L: ByteLanes, const Q: usize>(&mut self, lanes: L, band: &Band, panel: usize) {
         let (Panels { shape, lines }, width, vectors) =
-            (band.panels, tile_panels::<L>(), panel_vectors::<L>());
+            (band.panels, tile_panels::<L, Q>(), panel_vectors::<L>());
         let (steps, offsets) =
             (&lines[shape.steps() + panel..][..width], &lines[shape.offsets() + panel..][..width]);
         let margins = &lines[shape.margins(self.levels.len() - 1) + panel..][..width];
@@ -213,7 +217,7 @@ fn multiply<L: ByteLanes, const Q: usize>(
             return sums;
         }
         for q in 0..Q {
-            for v in 0..tile_panels::<L>() * panel_vectors::<L>() {
+            for v in 0..tile_panels::<L, Q>() * panel_vectors::<L>() {
                 dots[q][v] = lanes.add_sums(dots[q][v], sums[q][v]);
             }
         }
@@ -233,18 +237,18 @@ fn add_level<L: ByteLanes, const Q: usize>(
     width: usize,
 ) {
     let Prefetch { band: which, offset, stride } = queries.prefetch;
-    let earlier_panels = if tile_panels::<L>() == 1 { panel % BAND_PANELS } else { 0 };
+    let earlier_panels = if tile_panels::<L, Q>() == 1 { panel % BAND_PANELS } else { 0 };
     let mut ahead =
         band.starts[which % 2].wrapping_byte_add(offset + earlier_panels * width * stride);
-    let codes = &codes[..tile_panels::<L>() * width];
+    let codes = &codes[..tile_panels::<L, Q>() * width];
     for k in 0..width.min(LEVEL_WORDS) {
-        for _ in 0..tile_panels::<L>() {
+        for _ in 0..tile_panels::<L, Q>() {
             lanes.prefetch(ahead);
             ahead = ahead.wrapping_byte_add(stride);
         }
         for q in 0..Q {
             let query = lanes.splat_word(queries.words[q][k]);
-            for v in 0..tile_panels::<L>() * panel_vectors::<L>() {
+            for v in 0..tile_panels::<L, Q>() * panel_vectors::<L>() {
                 let line = words(&codes[v / panel_vectors::<L>() * width + k]);
                 let rows = lanes.load_codes(&line[v % panel_vectors::<L>() * L::WIDTH..]);
                 sums[q][v] = lanes.multiply_codes(rows, query, sums[q][v]);

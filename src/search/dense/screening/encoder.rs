@@ -108,7 +108,7 @@ impl Encoder {
         for run in runs(vectors.len(), at_once) {
             let centred = &mut centred[..run.len() * self.dim];
             for (row, out) in run.clone().zip(centred.chunks_exact_mut(self.dim)) {
-                if let Some(later) = vectors.get(row + 2) {
+                if let Some(later) = vectors.get(row + 2).filter(|_| role != Role::Query) {
                     self.backend.kernels().prefetch(later);
                 }
                 let norm =
