@@ -7,7 +7,6 @@
 
 pub(crate) mod any;
 pub(crate) mod best;
-#[allow(dead_code)] // Until saved indexes use the cache.
 mod dense;
 pub(crate) mod driver;
 mod duplicates;

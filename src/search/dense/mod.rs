@@ -4,6 +4,7 @@
 //! [`screening`] them. A [`scan`] takes a block of queries through the segments, and a hit's score
 //! always comes from the metric's pair function. `docs/architecture.md` has a diagram.
 
+#[cfg_attr(not(feature = "files"), allow(dead_code))] // Only a save writes one.
 mod cache;
 mod change;
 mod index;
