@@ -1,4 +1,5 @@
-//! Why cosine is used, and how fast it is here: `cargo run --release --example quickstart`.
+//! Why cosine is used, how fast it is here, and a search:
+//! `cargo run --release --example quickstart`.
 
 #[path = "../benches/naive/mod.rs"]
 mod naive;
@@ -9,18 +10,22 @@ use cosimd::{Backend, Error, Index, Rows};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-fn main() -> Result<(), Error> {
-    compare_words();
-    compare_many()
-}
-
 /// Counts from Jurafsky and Martin's Speech and Language Processing: how often each word occurs
 /// near "pie", "data" and "computer".
-fn compare_words() {
-    let cherry = ("cherry", [442.0, 8.0, 2.0]);
-    let digital = ("digital", [5.0, 1683.0, 1670.0]);
-    let information = ("information", [5.0, 3982.0, 3325.0]);
+const WORDS: [(&str, [f32; 3]); 3] = [
+    ("cherry", [442.0, 8.0, 2.0]),
+    ("digital", [5.0, 1683.0, 1670.0]),
+    ("information", [5.0, 3982.0, 3325.0]),
+];
 
+fn main() -> Result<(), Error> {
+    compare_words();
+    compare_many()?;
+    search_words()
+}
+
+fn compare_words() {
+    let [cherry, digital, information] = WORDS;
     println!("{:<26}{:>12}{:>12}", "", "dot product", "cosine");
     let pairs =
         [(cherry, information), (digital, information), (cherry, cherry), (digital, digital)];
@@ -61,8 +66,23 @@ fn compare_many() -> Result<(), Error> {
     }
 
     let (hits, seconds) = timed(|| Index::new(b)?.search_batch(a, 10));
-    println!("The ten nearest rows of each, index included, take {:.0} ms.", seconds * 1e3);
-    println!("The nearest to row 0 is {:?}.", hits?[0][0]);
+    println!(
+        "Indexing one set and finding the ten nearest rows for {} queries takes {:.0} ms.\n",
+        hits?.len(),
+        seconds * 1e3
+    );
+    Ok(())
+}
+
+fn search_words() -> Result<(), Error> {
+    let counts = WORDS.map(|(_, counts)| counts);
+    let index = Index::new(Rows::new(counts.as_flattened(), 3)?)?;
+
+    println!("A new word occurs once near pie, 20 times near data and 30 times near computer.");
+    println!("A search ranks the known words by their cosine with it:");
+    for (rank, hit) in (1..).zip(index.search(&[1.0, 20.0, 30.0], 3)?) {
+        println!("  {rank}. {:<12} {:.3}", WORDS[hit.index].0, hit.score);
+    }
     Ok(())
 }
 

@@ -61,8 +61,12 @@ fn main() -> Result<(), Error> {
     let (folder, query) = (tempfile::tempdir()?, random(DIM, 1));
     state.index.save(folder.path().join("index"))?;
     let restarted = State::new(AnyIndex::load(folder.path().join("index"))?);
-    println!("before the restart: {:?}", state.search("books", &query)?);
-    println!("after the restart:  {:?}", restarted.search("books", &query)?);
+    for (when, state) in [("before", &state), ("after", &restarted)] {
+        println!("The nearest books {when} the restart:");
+        for (id, score) in state.search("books", &query)? {
+            println!("  {id}  {score:.3}");
+        }
+    }
     Ok(())
 }
 
