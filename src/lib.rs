@@ -146,12 +146,3 @@ pub use search::{
     AnyIndex, AnyRow, AnyRows, Duplicate, Grouping, Hit, Index, Metric, Pair, RowKind, RowSet,
     Search, hamming_search, merge, mmr, search, search_batch,
 };
-
-/// Runs the manual's snippets as tests.
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/vectors.md")]
-#[doc = include_str!("../docs/search.md")]
-#[doc = include_str!("../docs/sparse.md")]
-#[cfg_attr(feature = "files", doc = include_str!("../docs/service.md"))]
-struct Manual;

@@ -1,4 +1,4 @@
-//! Which tensors and metadata make an index. `docs/service.md` describes them for other readers.
+//! Which tensors and metadata make an index. `docs/index-file.md` describes them for other readers.
 
 use std::collections::BTreeMap;
 use std::io::Write;

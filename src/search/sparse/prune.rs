@@ -3,8 +3,8 @@
 //! Scale the query `q` and a row `x` to length 1, and split the query's columns into those whose
 //! lists are walked and those whose lists are skipped. By Cauchy-Schwarz the skipped columns add at
 //! most `|q skipped| |x skipped|` to the cosine, or take as much away. So a row's partial sum
-//! brackets its score, and only rows whose bracket reaches the threshold are scored. `docs/sparse.md` has
-//! the allowance for rounding.
+//! brackets its score, and only rows whose bracket reaches the threshold are scored.
+//! `docs/search-methods.md` has the allowance for rounding.
 
 use std::ops::Range;
 
