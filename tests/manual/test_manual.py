@@ -24,6 +24,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).absolute()
 
 BLOCK = re.compile(r"^ *```(.*)\n((?s:.*?))^ *```\n(?:\n```text\n((?s:.*?))^```\n)?", re.MULTILINE)
+OTHER_BLOCK = re.compile(r"```|~~~|\n\n(    |\t)")
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 # An `sh` block is not run, so it may only install, test or measure.
 NOT_RUN = re.compile(
@@ -52,6 +53,7 @@ class Snippet(NamedTuple):
 
 def snippets(page: Path) -> Iterator[Snippet]:
     text = page.read_text("utf-8")
+    assert not OTHER_BLOCK.search(BLOCK.sub("", text)), f"{page.name} has code without ``` fences"
     for block in BLOCK.finditer(text):
         language, code, output = block.groups("")
         line = text.count("\n", 0, block.start()) + 1
