@@ -10,6 +10,7 @@ use memmap2::Mmap;
 use serde::Serialize;
 
 use crate::labels::{self, Labels};
+use crate::read::Chosen;
 use crate::text;
 
 /// The rows of a file, and what it says about them.
@@ -20,6 +21,7 @@ pub struct Vectors {
     pub excerpts: Option<Labels>,
     /// The names of the dimensions, if a header gives any.
     pub columns: Vec<String>,
+    pub chosen: Chosen,
     /// Whether any row had to be scaled to fit in f32, which keeps only its direction.
     pub is_rescaled: bool,
     /// The metric of a saved index.
@@ -33,6 +35,7 @@ impl Vectors {
             labels: None,
             excerpts: None,
             columns: Vec::new(),
+            chosen: Chosen::default(),
             is_rescaled: false,
             metric: None,
         }
@@ -83,6 +86,7 @@ impl Vectors {
 
     /// Appends the rows of the next shard.
     pub fn append(&mut self, mut shard: Self) -> Result<()> {
+        self.chosen.check_same(&shard.chosen)?;
         self.check_same_space(&shard, "the first shard")?;
         let rows = self.len()?;
         labels::append(&mut self.labels, rows, shard.labels.take())?;

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use cosimd::memory;
 
-use super::count;
 use super::lines::{BLOCK_BYTES, Block};
+use super::{Chosen, count};
 use crate::labels::Labels;
 use crate::pipeline;
 use crate::vectors::{Values, Vectors};
@@ -19,6 +19,7 @@ pub struct Batch {
     pub texts: Labels,
     /// The names of the values' columns, if they have any.
     pub columns: Vec<String>,
+    pub chosen: Chosen,
     /// Whether any row had to be scaled to fit in f32.
     pub is_rescaled: bool,
     /// Whether a table has a label in quotes with spaces at its ends.
@@ -106,6 +107,7 @@ impl Batch {
         Ok(Vectors {
             labels: (!self.labels.is_empty()).then_some(self.labels),
             columns: self.columns,
+            chosen: self.chosen,
             is_rescaled: self.is_rescaled,
             ..Vectors::new(Values::Owned { values: self.values, dim: self.dim })
         })

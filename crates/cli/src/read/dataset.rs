@@ -64,10 +64,12 @@ impl<'a> Dataset<'a> {
     /// Reads text into `corpus`.
     pub fn text(self, corpus: &mut Corpus, vocabulary: &mut Vocabulary) -> Result<()> {
         let (options, shards) = (self.options, self.shards);
+        let mut first = None;
         self.for_each_shard(|source, format| match format {
             Format::Text => corpus.add_lines(source, vocabulary),
             _ => {
-                let Batch { labels, texts, .. } = text_column(source, format, options)?;
+                let Batch { labels, texts, chosen, .. } = text_column(source, format, options)?;
+                first.get_or_insert_with(|| chosen.clone()).check_same(&chosen)?;
                 corpus.add_texts(&texts, (!labels.is_empty()).then_some(labels), vocabulary)
             }
         })?;

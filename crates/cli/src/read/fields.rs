@@ -29,12 +29,38 @@ pub enum Kind {
     Text,
     Integer,
     Float,
+    /// A UUID, bytes, a date, a time or a decimal, which can only be a label.
+    Key,
     Other,
 }
 
 pub struct Field<'a> {
     pub name: &'a str,
     pub kind: Kind,
+}
+
+/// The fields that a file's vectors and labels came from, as far as it names them.
+#[derive(Clone, Default)]
+pub struct Chosen {
+    pub vector: Option<String>,
+    pub label: Option<String>,
+}
+
+impl Chosen {
+    /// Refuses a later shard in which other fields were chosen.
+    pub fn check_same(&self, later: &Self) -> Result<()> {
+        let roles =
+            [("vectors", &self.vector, &later.vector), ("labels", &self.label, &later.label)];
+        for (role, first, later) in roles {
+            if let (Some(first), Some(later)) = (first, later) {
+                ensure!(
+                    first.eq_ignore_ascii_case(later),
+                    "the {role} are in \"{later}\", but those of the first shard are in \"{first}\"; shards need the same columns"
+                );
+            }
+        }
+        Ok(())
+    }
 }
 
 pub fn is_label_name(name: &str) -> bool {
@@ -45,9 +71,13 @@ pub fn is_label_name(name: &str) -> bool {
 pub fn is_id_name(name: &str) -> bool {
     let stem = name.strip_suffix("Id").or(name.strip_suffix("ID"));
     let name = name.to_lowercase();
-    name == "id"
+    ["id", "uuid"].contains(&name.as_str())
         || stem.is_some_and(|stem| stem.ends_with(char::is_lowercase))
         || ["_id", " id", "-id"].iter().any(|end| name.ends_with(end))
+}
+
+fn is_main_id(name: &str) -> bool {
+    ["id", "_id", "custom_id"].iter().any(|id| name.eq_ignore_ascii_case(id))
 }
 
 /// pandas saves its index without a name, and reads it back as "Unnamed: 0".
@@ -169,7 +199,13 @@ pub fn label(fields: &[Field<'_>], content: usize, options: &Options) -> Result<
         return Ok(Some(stated));
     }
     let others = || (0..fields.len()).filter(|&at| at != content);
-    let usable = || others().filter(|&at| matches!(fields[at].kind, Kind::Text | Kind::Integer));
+    // An id of the wrong type is chosen all the same, so that it is an error and not passed over.
+    let usable = || {
+        others().filter(|&at| match fields[at] {
+            Field { kind: Kind::Text | Kind::Integer | Kind::Key, .. } => true,
+            Field { name, kind } => is_id_name(name) && (kind == Kind::Float || is_main_id(name)),
+        })
+    };
     let named = |test: &dyn Fn(&str) -> bool| usable().find(|&at| test(fields[at].name));
     let is_only_other = others().count() == 1 && options.text_column.is_none();
     Ok((LABEL_NAMES.iter())

@@ -30,6 +30,7 @@ use encoding_rs::Encoding;
 
 pub use corpus::{Corpus, Vocabulary};
 pub use dataset::Dataset;
+pub use fields::Chosen;
 pub use format::Format;
 pub use judgements::{Judgements, Rating, Section};
 pub use options::{Options, SecondOptions};

@@ -113,3 +113,39 @@ fn another_list_is_never_taken_for_the_vector() {
         Folder::with("v", object).fail("matrix v", &["line 1", cause]);
     }
 }
+
+#[test]
+fn an_id_of_any_type_is_the_label_or_an_error() {
+    let folder = Folder::with_files();
+    let uuids =
+        ["01", "02", "03"].map(|start| format!("{start}000000-0000-0000-0000-00000000000a"));
+    for file in ["uuid", "uuid-wide"] {
+        folder.expect_rows(&format!("ids/{file}.parquet"), uuids.each_ref().map(String::as_str));
+    }
+    folder.expect_rows("ids/bytes.parquet", ["a", "ff00", "c"]);
+    folder.expect_rows("ids/date.parquet", ["2024-02-01", "2024-02-02", "2024-02-03"]);
+    let times = ["2024-02-01 01:00:00", "2024-02-01 02:00:00", "2024-02-01 03:00:00"];
+    folder.expect_rows("ids/time.parquet", times);
+    folder.expect_rows("ids/decimal.parquet", ["7", "8", "9"]);
+    folder.expect_rows("ids/float.parquet", ["7", "8", "9.5"]);
+    folder.fail("matrix ids/struct.parquet", &["column id", "--label-column"]);
+    Folder::with("v.jsonl", r#"{"id":null,"name":"a","vector":[1,2]}"#)
+        .fail("matrix v.jsonl", &["\"id\" is missing or null", "--label-column"]);
+}
+
+#[test]
+fn shards_must_have_their_vectors_and_labels_in_the_same_columns() {
+    let folder = Folder::with_files()
+        .and("a.jsonl", r#"{"id":"a","title_emb":[1.0,2,3],"text":"x"}"#)
+        .and("b.jsonl", r#"{"id":"b","body_emb":[1.0,2,3]}"#)
+        .and("c.jsonl", r#"{"name":"c","title_emb":[1.0,2,3],"text":"x"}"#)
+        .and("d.csv", "id,body_emb\nd,\"[1.0,2,3]\"\n");
+    for other in ["b.jsonl", "d.csv", "pandas.parquet"] {
+        let parts = [other, "the vectors are in", "title_emb"];
+        folder.fail(&format!("pairs a.jsonl {other} --min-score 0"), &parts);
+    }
+    for options in ["", "--text-column text"] {
+        let parts = ["the labels are in \"name\"", "\"id\""];
+        folder.fail(&format!("pairs a.jsonl c.jsonl --min-score 0 {options}"), &parts);
+    }
+}

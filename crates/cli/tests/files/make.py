@@ -7,6 +7,9 @@ ROWS, labelled with LABELS. bench-0.1.0.json is a report of that release's `cosi
 import pickle
 import shutil
 import tempfile
+import uuid
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import datasets
@@ -70,6 +73,24 @@ def with_pyarrow() -> None:
     pq.write_table(pa.table(nested), HERE / "pyarrow-nested.parquet")
 
 
+def with_other_ids() -> None:
+    """Ids that are neither strings nor integers, beside a column that could pass for the labels."""
+    ids = {
+        "uuid": pa.array([uuid.UUID(int=n << 120 | 10).bytes for n in (1, 2, 3)], pa.uuid()),
+        "bytes": [b"a", b"\xff\x00", b"c"],
+        "date": [date(2024, 2, day) for day in (1, 2, 3)],
+        "time": [datetime(2024, 2, 1, hour, tzinfo=UTC) for hour in (1, 2, 3)],
+        "decimal": [Decimal(7), Decimal(8), Decimal(9)],
+        "float": [7.0, 8.0, 9.5],
+        "struct": [{"part": 1}] * 3,
+    }
+    (HERE / "ids").mkdir(exist_ok=True)
+    for name, column in ids.items():
+        pq.write_table(pa.table(COLUMNS | {"id": column}), HERE / "ids" / f"{name}.parquet")
+    wide = {"name": TEXTS, **dict(zip("xyz", ROWS.T, strict=True))}
+    pq.write_table(pa.table({"id": ids["uuid"]} | wide), HERE / "ids" / "uuid-wide.parquet")
+
+
 def with_numpy() -> None:
     np.savez(HERE / "numpy.npz", ids=LABELS, numbers=[-7, 8, 9], embeddings=ROWS, twice=2 * ROWS)
     np.savez_compressed(HERE / "numpy-compressed.npz", ROWS)
@@ -77,5 +98,5 @@ def with_numpy() -> None:
 
 
 if __name__ == "__main__":
-    for write in with_pandas, with_polars, with_datasets, with_pyarrow, with_numpy:
+    for write in with_pandas, with_polars, with_datasets, with_pyarrow, with_other_ids, with_numpy:
         write()

@@ -3,16 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use arrow_array::cast::AsArray;
-use arrow_array::types::{
-    Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
-    UInt16Type, UInt32Type, UInt64Type,
-};
-use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, downcast_dictionary_array, downcast_integer_array,
-};
-use arrow_schema::DataType;
+use arrow_array::temporal_conversions::as_datetime;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrayRef, downcast_dictionary_array, downcast_integer_array};
+use arrow_schema::{DataType, TimeUnit};
 
 use crate::read::fields::Kind;
 
@@ -33,6 +29,15 @@ pub fn kind(data_type: &DataType) -> Kind {
         }
         _ if data_type.is_integer() => Kind::Integer,
         _ if data_type.is_floating() => Kind::Float,
+        DataType::Dictionary(_, values) if kind(values) == Kind::Key => Kind::Key,
+        DataType::Binary
+        | DataType::LargeBinary
+        | DataType::BinaryView
+        | DataType::FixedSizeBinary(_)
+        | DataType::Date32
+        | DataType::Date64
+        | DataType::Timestamp(..)
+        | DataType::Decimal128(..) => Kind::Key,
         _ => Kind::Other,
     }
 }
@@ -90,6 +95,69 @@ pub fn text(array: &dyn Array, row: usize) -> Result<Option<Cow<'_, str>>> {
             other => bail!("it holds {other}, not strings or integers")
         ),
     }))
+}
+
+/// Any single value as text, or `None` for a null. A time is in UTC if it has a zone.
+pub fn label(array: &dyn Array, row: usize) -> Result<Option<Cow<'_, str>>> {
+    fn time<T: ArrowTemporalType<Native: Into<i64>>>(
+        array: &dyn Array,
+        row: usize,
+    ) -> Result<String> {
+        let time = as_datetime::<T>(array.as_primitive::<T>().value(row).into());
+        let time = time.context("the date is out of range")?;
+        Ok(if T::DATA_TYPE == DataType::Date32 || T::DATA_TYPE == DataType::Date64 {
+            time.date().to_string()
+        } else {
+            time.to_string()
+        })
+    }
+    if array.is_null(row) {
+        return Ok(None);
+    }
+    let label = match array.data_type() {
+        DataType::Binary => text_or_hex(array.as_binary::<i32>().value(row)),
+        DataType::LargeBinary => text_or_hex(array.as_binary::<i64>().value(row)),
+        DataType::BinaryView => text_or_hex(array.as_binary_view().value(row)),
+        DataType::FixedSizeBinary(16) => {
+            let uuid = array.as_fixed_size_binary().value(row);
+            [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&uuid[part])).join("-")
+        }
+        DataType::FixedSizeBinary(_) => hex(array.as_fixed_size_binary().value(row)),
+        DataType::Date32 => time::<Date32Type>(array, row)?,
+        DataType::Date64 => time::<Date64Type>(array, row)?,
+        DataType::Timestamp(TimeUnit::Second, _) => time::<TimestampSecondType>(array, row)?,
+        DataType::Timestamp(TimeUnit::Millisecond, _) => {
+            time::<TimestampMillisecondType>(array, row)?
+        }
+        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+            time::<TimestampMicrosecondType>(array, row)?
+        }
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+            time::<TimestampNanosecondType>(array, row)?
+        }
+        DataType::Decimal128(..) => array.as_primitive::<Decimal128Type>().value_as_string(row),
+        DataType::Dictionary(..) => downcast_dictionary_array!(
+            array => return array.key(row).map_or(Ok(None), |key| label(array.values(), key)),
+            other => bail!("it holds {other}")
+        ),
+        float if float.is_floating() => numbers(&array.slice(row, 1))?[0].to_string(),
+        _ => {
+            return text(array, row)
+                .map_err(|error| anyhow!("{error}; --label-column picks another"));
+        }
+    };
+    Ok(Some(label.into()))
+}
+
+/// Some writers store strings as bytes.
+fn text_or_hex(bytes: &[u8]) -> String {
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains(char::is_control));
+    text.map_or_else(|| hex(bytes), String::from)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 /// For an array of lists: all their items, and where those of `row` lie among them.

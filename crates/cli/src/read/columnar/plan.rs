@@ -6,7 +6,7 @@ use arrow_schema::DataType;
 
 use super::cells;
 use crate::read::batch::{Batch, all_finite, narrow};
-use crate::read::fields::{self, Field, Kind};
+use crate::read::fields::{self, Chosen, Field, Kind};
 use crate::read::source::Notices;
 use crate::read::table::{Columns, Row};
 use crate::read::{Options, number};
@@ -65,7 +65,11 @@ impl Plan {
         measure().context("row 0").with_context(|| format!("column {}", fields[column].name))?;
         let label = fields::label(&fields, column, options)?;
         let label = label.filter(|label| !dropped.contains(label));
-        Ok((Self { content, columns: vec![column], label }, Batch::new(batch.dim)))
+        let name = |column: usize| fields[column].name.to_owned();
+        let vector = options.text_column.is_none().then(|| name(column));
+        let mut batch = Batch::new(batch.dim);
+        batch.chosen = Chosen { vector, label: label.map(name) };
+        Ok((Self { content, columns: vec![column], label }, batch))
     }
 
     /// Judges columns of plain numbers as those of a CSV file are judged.
@@ -80,13 +84,15 @@ impl Plan {
         for (column, (array, field)) in sample.columns().iter().zip(fields).enumerate() {
             let is_number =
                 array.data_type().is_numeric() || *array.data_type() == DataType::Boolean;
-            if !is_number && field.kind != Kind::Text {
+            let is_label = fields::is_label_name(field.name) || fields::is_unnamed(field.name);
+            let is_text = field.kind == Kind::Text || (field.kind == Kind::Key && is_label);
+            if !is_number && !is_text {
                 options.drop_column.push(format!("number:{}", column + 1));
             }
             // Converting names the fault of a column that is chosen and holds no plain numbers.
             let numbers = cells::numbers(array).unwrap_or_else(|_| vec![0.5; array.len()]);
             let spell = |number: f64| match field.kind {
-                Kind::Text => "text".into(),
+                _ if is_text => "text".into(),
                 Kind::Float => format!("{number:?}"),
                 _ => number.to_string(),
             };
@@ -131,7 +137,7 @@ impl Plan {
             };
         if let Some(column) = self.label {
             for_each_row(column, &mut |array, row| {
-                let label = cells::text(array, row)?;
+                let label = cells::label(array, row)?;
                 batch
                     .labels
                     .push(&label.context("the label is null; --label-column picks another")?);

@@ -97,7 +97,11 @@ fn survey(record: &[u8], options: &Options) -> Result<(Layout, Batch)> {
     };
     let mut first = Batch::default();
     layout.parse(record, &mut first)?;
-    Ok((layout, Batch::new(first.dim)))
+    let mut batch = Batch::new(first.dim);
+    if let Layout::Object(keys) = &layout {
+        batch.chosen = keys.chosen();
+    }
+    Ok((layout, batch))
 }
 
 impl Layout {
@@ -119,7 +123,9 @@ fn parse_object(record: &[u8]) -> Result<Object<'_>> {
 /// A string's content, or a number as it is written.
 fn text_of(key: &str, value: Option<&RawValue>) -> Result<String> {
     match value.map(RawValue::get) {
-        None | Some("null") => Err(anyhow!("\"{key}\" is missing or null")),
+        None | Some("null") => {
+            Err(anyhow!("\"{key}\" is missing or null; --label-column picks another"))
+        }
         Some(string) if string.starts_with('"') => Ok(serde_json::from_str(string)?),
         Some(other) => Ok(other.into()),
     }

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{Object, explain, parse_object, text_of};
 use crate::read::batch::Batch;
-use crate::read::fields::{self, Field, Kind};
+use crate::read::fields::{self, Chosen, Field, Kind};
 use crate::read::{Options, lines, number, some_of};
 
 /// The keys that the first object sets for all.
@@ -43,6 +43,10 @@ impl Keys {
         let name = |at: usize| fields[at].name.to_owned();
         let is_text = options.text_column.is_some();
         Ok(Self { label: label.map(name), content: name(content), is_text })
+    }
+
+    pub fn chosen(&self) -> Chosen {
+        Chosen { vector: (!self.is_text).then(|| self.content.clone()), label: self.label.clone() }
     }
 
     pub fn parse(&self, record: &[u8], batch: &mut Batch) -> Result<()> {

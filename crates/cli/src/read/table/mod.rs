@@ -61,7 +61,9 @@ pub fn vectors(source: Source, format: Format, options: &Options) -> Result<Vect
     let parse = |row: &Row, batch: &mut Batch| layout.parse(row, batch);
     let mut batch = parse_rows(sheet, &columns, blocks, &notices, parse)?;
     drop_totals(&mut batch, &notices);
-    if !layout.roles.is_list {
+    if layout.roles.is_list {
+        batch.chosen.vector = columns.name(layout.roles.values[0]).map(String::from);
+    } else {
         let names = layout.roles.values.iter().filter_map(|&column| columns.name(column));
         batch.columns = names.map(String::from).collect();
     }
