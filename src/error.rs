@@ -152,6 +152,9 @@ impl fmt::Display for Error {
                 "sequence {sequence} has token {token} at position {place}, but the vocabulary has only {vocabulary} tokens"
             ),
             Self::InvalidOption { name, value, expected } => {
+                // An `f32` option is shown as it was written, without the digits that widening adds.
+                let is_f32 = value.fract() != 0.0 && f64::from(*value as f32) == *value;
+                let value: &dyn fmt::Display = if is_f32 { &(*value as f32) } else { value };
                 write!(f, "{name} is {value}, but must be {expected}")
             }
             Self::UnknownMetric { name } => {
@@ -185,13 +188,15 @@ impl fmt::Display for Error {
             Self::MixedIds { id } => {
                 write!(
                     f,
-                    "the id {id:?} is not of the others' type: ids are all integers or all text"
+                    "the id {id:?} differs in type from the index's other ids, which must be all integers or all text"
                 )
             }
             Self::IdCount { ids, rows } => {
                 write!(f, "there are {ids} ids for {rows} rows, but each row needs one")
             }
-            Self::NoIds => write!(f, "the rows of this index have no ids"),
+            Self::NoIds => {
+                write!(f, "the rows of this index have no ids; give it ids when it is built")
+            }
             Self::IdsNeeded => write!(f, "this index has ids, so rows must be added with upsert"),
             Self::InvalidFile { reason } => write!(f, "the index cannot be loaded: {reason}"),
             Self::NewerFile { version, supported } => write!(

@@ -6,6 +6,7 @@
 //! let mut values: Vec<f32> = memory::zeros(3, 2)?;
 //! assert!(memory::reserve(&mut values, usize::MAX).is_err());
 //! assert!(memory::with_capacity::<u8>(10)?.capacity() >= 10);
+//! assert_eq!(memory::copy(&[7, 7])?, memory::filled(2, 7)?);
 //! # Ok::<(), cosimd::Error>(())
 //! ```
 
@@ -26,7 +27,7 @@ pub fn zeros<T: Zeroable>(rows: usize, columns: usize) -> Result<Vec<T>, Error> 
 }
 
 /// `len` clones of `value`.
-pub(crate) fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>, Error> {
+pub fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>, Error> {
     let mut values = with_capacity(len)?;
     advise_huge_pages(values.spare_capacity_mut());
     values.resize(len, value);
@@ -49,7 +50,7 @@ pub(crate) fn push<T>(values: &mut Vec<T>, value: T, growth: usize) -> Result<()
 }
 
 /// A copy of `values`.
-pub(crate) fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>, Error> {
+pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>, Error> {
     let mut copy = with_capacity(values.len())?;
     copy.extend_from_slice(values);
     Ok(copy)

@@ -57,7 +57,6 @@ impl Tracker<'_> {
     }
 
     /// [`check`](Self::check) as the answer of a callback, through which a part of the job is cancelled.
-    #[cfg(feature = "ids")]
     pub fn poll(&self) -> ControlFlow<()> {
         self.check().map_or(ControlFlow::Break(()), ControlFlow::Continue)
     }

@@ -3,7 +3,7 @@
 use super::rows::check_layout;
 use super::sort::sort_rows;
 use super::{Rows, Vector};
-use crate::{Backend, Context, Error, memory};
+use crate::{Context, Error, memory};
 
 /// Owned sparse rows in CSR form. [`as_rows`](Self::as_rows) lends them to everything else.
 ///
@@ -41,26 +41,15 @@ impl Matrix {
         Self::with_context(offsets, columns, values, dim, Context::new())
     }
 
-    /// [`new`](Self::new), on the threads that `backend` allows.
+    /// [`new`](Self::new) in `context`.
     ///
     /// ```
-    /// # use cosimd::{Backend, sparse::Matrix};
-    /// let backend = Backend::active().single_threaded();
-    /// let matrix = Matrix::with_backend(vec![0, 2], vec![1, 0], vec![4.0, 3.0], 2, backend)?;
+    /// # use cosimd::{Context, sparse::Matrix};
+    /// let context = Context::new().single_threaded();
+    /// let matrix = Matrix::with_context(vec![0, 2], vec![1, 0], vec![4.0, 3.0], 2, context)?;
     /// assert_eq!(matrix.as_rows().row(0).values(), [3.0, 4.0]);
     /// # Ok::<(), cosimd::Error>(())
     /// ```
-    pub fn with_backend(
-        offsets: Vec<usize>,
-        columns: Vec<u32>,
-        values: Vec<f32>,
-        dim: usize,
-        backend: Backend,
-    ) -> Result<Self, Error> {
-        Self::with_context(offsets, columns, values, dim, backend.into())
-    }
-
-    /// [`new`](Self::new) in `context`.
     pub fn with_context(
         offsets: Vec<usize>,
         mut columns: Vec<u32>,
@@ -146,8 +135,6 @@ impl Matrix {
             let (name, expected) = ("the number of columns", "at most 2^32");
             return Err(Error::InvalidOption { name, value: self.dim as f64, expected });
         }
-        // By bits, so that the result does not depend on whether subnormals are flushed to zero.
-        let is_stored = |value: &f32| value.to_bits() << 1 != 0;
         let entries = row.iter().filter(|value| is_stored(value)).count();
         memory::reserve(&mut self.offsets, 1)?;
         memory::reserve(&mut self.columns, entries + 1)?;
@@ -198,6 +185,29 @@ impl Matrix {
     ) -> Result<Self, Error> {
         Rows::new(&offsets, &columns, &values, dim)?;
         Ok(Self { offsets, columns, values, dim })
+    }
+
+    /// The matrix of these valid, sorted rows, without their entries that are zero.
+    pub(super) fn without_zeros(
+        mut offsets: Vec<usize>,
+        mut columns: Vec<u32>,
+        mut values: Vec<f32>,
+        dim: usize,
+    ) -> Self {
+        if !values.iter().fold(true, |all, value| all & is_stored(value)) {
+            let (mut start, mut kept) = (0, 0);
+            for end in &mut offsets[1..] {
+                for entry in start..*end {
+                    let value = values[entry];
+                    (columns[kept], values[kept]) = (columns[entry], value);
+                    kept += usize::from(is_stored(&value));
+                }
+                start = std::mem::replace(end, kept);
+            }
+            columns.truncate(kept);
+            values.truncate(kept);
+        }
+        Self { offsets, columns, values, dim }.shrunk()
     }
 
     /// Copies vectors whose columns are known to be below `dim`.
@@ -268,4 +278,9 @@ impl Matrix {
     pub(crate) fn memory(&self) -> usize {
         size_of_val(&*self.offsets) + size_of_val(&*self.columns) + size_of_val(&*self.values)
     }
+}
+
+/// Whether a value is not zero. This reads its bits, so flush-to-zero does not change the answer.
+fn is_stored(value: &f32) -> bool {
+    value.to_bits() << 1 != 0
 }

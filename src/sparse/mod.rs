@@ -18,6 +18,7 @@
 mod cooccurrences;
 mod counts;
 mod matrix;
+mod nonzero;
 pub(crate) mod postings;
 mod ppmi;
 mod product;
@@ -32,6 +33,7 @@ pub use crate::search::sparse::Index;
 pub use cooccurrences::{cooccurrences, cooccurrences_with};
 pub use counts::Counts;
 pub use matrix::Matrix;
+pub use nonzero::{nonzero_cosines, nonzero_cosines_with};
 pub use ppmi::{ppmi, ppmi_with};
 pub use product::{cosine_matrix, cosine_matrix_into, cosine_matrix_into_with};
 pub use rows::Rows;

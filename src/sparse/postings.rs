@@ -14,6 +14,9 @@ pub(crate) const MAX_ROWS: usize = 1 << 16;
 /// The most entries that one [`Postings`] should hold, which bounds the time to build it.
 pub(crate) const MAX_ENTRIES: usize = 1 << 22;
 
+/// For up to this many queries, a pass over the rows for each is quicker than transposing the rows.
+pub(crate) const FEW_QUERIES: usize = 4;
+
 /// The transpose of some rows.
 #[derive(Debug)]
 pub(crate) struct Postings {

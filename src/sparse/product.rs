@@ -2,14 +2,11 @@
 
 use std::iter::repeat;
 
-use super::postings::{MAX_ENTRIES, MAX_ROWS, Postings};
+use super::postings::{FEW_QUERIES, MAX_ENTRIES, MAX_ROWS, Postings};
 use super::query::Query;
 use super::{Rows, Vector};
 use crate::exec::runs;
 use crate::{Context, Error, memory};
-
-/// Up to this many rows on the left, passes over the right are quicker than transposing it.
-const FEW_ROWS: usize = 4;
 
 /// About how many cosines make one task.
 const TASK: usize = 1 << 14;
@@ -64,7 +61,7 @@ pub fn cosine_matrix_into_with(
     Error::check_buffer(out, a.len(), b.len())?;
     if out.is_empty() {
         Ok(())
-    } else if a.len() <= FEW_ROWS {
+    } else if a.len() <= FEW_QUERIES {
         one_against_all(a, b, out, context)
     } else if b.len() == 1 {
         one_against_all(b, a, out, context)
@@ -74,7 +71,7 @@ pub fn cosine_matrix_into_with(
 }
 
 fn one_against_all(a: Rows, b: Rows, out: &mut [f32], context: Context) -> Result<(), Error> {
-    let mut queries: [Query; FEW_ROWS] = Default::default();
+    let mut queries: [Query; FEW_QUERIES] = Default::default();
     for (query, row) in queries.iter_mut().zip(a.iter()) {
         query.set(row, a.dim)?;
     }
@@ -105,27 +102,39 @@ fn through_postings(a: Rows, b: Rows, out: &mut [f32], context: Context) -> Resu
 }
 
 /// Consecutive rows of the right-hand side, transposed.
-struct Transposed {
-    first: usize,
-    postings: Postings,
-    scales: Vec<f64>,
+pub(super) struct Transposed {
+    pub(super) first: usize,
+    pub(super) postings: Postings,
+    /// What scales each row to length 1.
+    pub(super) scales: Vec<f64>,
 }
 
 impl Transposed {
-    fn new((first, rows): (usize, Rows)) -> Result<Self, Error> {
+    pub(super) fn new((first, rows): (usize, Rows)) -> Result<Self, Error> {
         let mut scales = memory::with_capacity(rows.len())?;
         scales.extend(rows.iter().map(Vector::unit_scale));
         Ok(Self { first, postings: Postings::new(rows, |_| |value| value)?, scales })
     }
 
-    /// Fills these rows' part of a row of the result. `sums` is all zeros before and after.
-    fn write_cosines(&self, vector: Vector, sums: &mut [f64], out: &mut [f32]) {
+    /// Adds the dot product of `vector` with each of these rows to its sum.
+    pub(super) fn add_products(&self, vector: Vector, sums: &mut [f64]) {
         for (column, value) in vector.iter() {
             self.postings.list_of(column).add_to(sums, 0..self.scales.len(), value.into());
         }
+    }
+
+    /// Fills these rows' part of a row of the result. `sums` is all zeros before and after.
+    fn write_cosines(&self, vector: Vector, sums: &mut [f64], out: &mut [f32]) {
+        self.add_products(vector, sums);
         let scale = vector.unit_scale();
-        for ((out, sum), row_scale) in out[self.first..].iter_mut().zip(sums).zip(&self.scales) {
-            *out = ((std::mem::take(sum) * (scale * row_scale)) as f32).clamp(-1.0, 1.0);
+        for ((out, sum), &row_scale) in out[self.first..].iter_mut().zip(sums).zip(&self.scales) {
+            *out = cosine_of_sum(sum, scale, row_scale);
         }
     }
+}
+
+/// The cosine for a dot product and the scales of its two rows. It leaves the sum at zero.
+#[inline]
+pub(super) fn cosine_of_sum(sum: &mut f64, scale: f64, row_scale: f64) -> f32 {
+    ((std::mem::take(sum) * (scale * row_scale)) as f32).clamp(-1.0, 1.0)
 }

@@ -92,6 +92,19 @@ fn a_hundred_thousand_copies_are_found_without_their_five_billion_pairs() {
 }
 
 #[test]
+fn huge_groups_of_identical_rows_are_not_compared_row_by_row() {
+    // The zero rows are identical too, but match nothing.
+    let patterns = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0], [0, 0, 1, 0]];
+    let data = Data::new(patterns.map(|row| row.repeat(DIM / 4)).concat().repeat(50_000));
+    for &case in &CASES[..2] {
+        let found = data.index(case).duplicates(Search::all().min_score(0.9), Grouping::Components);
+        let copies = (4..200_000).filter(|row| row % 4 != 2);
+        let expected = copies.map(|row| Duplicate { row, original: row % 4, score: 1.0 });
+        assert!(found.unwrap().into_iter().eq(expected), "{case:?}");
+    }
+}
+
+#[test]
 fn a_late_row_with_more_copies_than_a_batch_can_hold_stands_for_them_all() {
     let distinct = Data::random(100, 7).floats.into_iter().map(|value| value as u8);
     let data = Data::new(distinct.chain([9, 0, 0].repeat(17_000 * DIM / 3)).collect());

@@ -111,3 +111,29 @@ fn matrices_check_shapes_first() {
     let result = sparse::cosine_matrix_into(a.as_rows(), a.as_rows(), &mut [0.0; 3]);
     assert_eq!(result, Err(Error::BufferLength { len: 3, expected: 4 }));
 }
+
+#[test]
+fn nonzero_cosines_are_those_of_the_dense_matrix() {
+    for kind in KINDS {
+        for len in [1, 64, 1100, size(66_000, 1025)] {
+            let a = generate(&mut random(5), kind, 40, 90, 12);
+            let b = generate(&mut random(6), kind, len, 90, 12);
+            let dense = sparse::cosine_matrix(a.as_rows(), b.as_rows()).unwrap();
+            let expected = Matrix::from_dense(dense.as_rows().unwrap()).unwrap();
+            let found = sparse::nonzero_cosines(a.as_rows(), b.as_rows()).unwrap();
+            let ((offsets, columns, values), expected) =
+                (found.into_parts(), expected.into_parts());
+            assert!(offsets == expected.0 && columns == expected.1, "{len} rows");
+            values.iter().zip(expected.2).for_each(|(&a, b)| assert_close(a, b.into(), 2e-7));
+        }
+    }
+}
+
+#[test]
+fn nonzero_cosines_leave_out_sums_that_cancel_and_refuse_nan() {
+    let matrix = from_dense(&[[1.0, 1.0], [1.0, -1.0], [f32::NAN, 0.0]]);
+    let (all, finite) = (matrix.as_rows(), matrix.as_rows().slice(0..2));
+    assert_eq!(sparse::nonzero_cosines(finite, finite), Ok(from_dense(&[[1.0, 0.0], [0.0, 1.0]])));
+    assert_eq!(sparse::nonzero_cosines(finite, all), Err(Error::NonFiniteRow { row: 2 }));
+    assert!(sparse::nonzero_cosines(finite, all.slice(0..0)).is_err());
+}

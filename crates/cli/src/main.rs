@@ -9,7 +9,6 @@ mod pipeline;
 mod process;
 mod progress;
 mod read;
-mod searcher;
 mod text;
 mod vectors;
 mod weight;

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use cosimd::{Error, Rows, memory};
 use half::f16;
+use numpy::ndarray::Array2;
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_TYPES};
 use numpy::prelude::*;
 use numpy::{PyArrayDescrMethods, PyUntypedArray};
@@ -188,6 +189,17 @@ impl<'py> FromPyObject<'_, 'py> for Array<'py> {
         }
         Ok(Self(array.call_method1("copy", ("C",))?.cast_into()?))
     }
+}
+
+/// `values` as an array of that `shape`, or else as a vector.
+pub fn shaped<T: numpy::Element>(
+    py: Python,
+    values: Vec<T>,
+    shape: Option<[usize; 2]>,
+) -> Py<PyAny> {
+    let Some(shape) = shape else { return values.into_pyarray(py).into_any().unbind() };
+    let array = Array2::from_shape_vec(shape, values).expect("the values fill the shape");
+    array.into_pyarray(py).into_any().unbind()
 }
 
 /// The error for arguments that the Python side should have converted.

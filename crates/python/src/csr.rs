@@ -1,5 +1,6 @@
 //! SciPy's compressed sparse rows, in and out.
 
+use cosimd::memory::copy;
 use cosimd::{Context, Error, memory, sparse};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -101,12 +102,6 @@ impl<'a> Parts<'a> {
         let Self { offsets, columns, values, dim } = self;
         sparse::Matrix::with_context(copy(offsets)?, copy(columns)?, copy(values)?, dim, context)
     }
-}
-
-fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>, Error> {
-    let mut copy = memory::with_capacity(values.len())?;
-    copy.extend_from_slice(values);
-    Ok(copy)
 }
 
 /// Offsets, columns and values.

@@ -32,12 +32,15 @@ impl Hits {
 
     pub fn new(lists: &[Vec<Hit>]) -> Result<Self, Error> {
         let mut hits = Self { scores: Vec::new(), indices: Vec::new(), offsets: vec![0] };
-        hits.extend(lists)?;
+        hits.extend(lists.iter().map(Vec::as_slice))?;
         Ok(hits)
     }
 
-    pub fn extend(&mut self, lists: &[Vec<Hit>]) -> Result<(), Error> {
-        let total = lists.iter().map(Vec::len).sum();
+    pub fn extend<'a>(
+        &mut self,
+        lists: impl ExactSizeIterator<Item = &'a [Hit]> + Clone,
+    ) -> Result<(), Error> {
+        let total = lists.clone().map(<[Hit]>::len).sum();
         reserve(&mut self.scores, total)?;
         reserve(&mut self.indices, total)?;
         reserve(&mut self.offsets, lists.len())?;

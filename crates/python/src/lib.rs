@@ -42,7 +42,7 @@ mod _core {
         pair::{angle, chord_distance, cosine, cosine_distance, dot, norm, squared_euclidean},
         pool::{get_num_threads, set_num_threads},
         row_set::RowSet,
-        search::{hamming_search, mmr, search},
+        search::{mmr, search},
         weights::{TfIdf, cooccurrences, ppmi},
     };
 

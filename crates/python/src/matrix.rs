@@ -1,6 +1,6 @@
 //! Functions of many rows. Dense results go into arrays that NumPy allocated.
 
-use cosimd::{CosineBands, sparse};
+use cosimd::sparse;
 use numpy::{PyReadwriteArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 
@@ -53,14 +53,7 @@ pub fn nonzero_cosines<'py>(py: Python<'py>, a: Csr, b: Csr) -> PyResult<CsrResu
     let (a, b) = (a.parts()?, b.parts()?);
     let cosines = run(py, a.len().saturating_mul(b.size()).max(a.size()), |context| {
         a.with_rows(context, |a| {
-            b.with_rows(context, |b| {
-                let (mut bands, mut band) = (CosineBands::new(a, b)?.context(context), Vec::new());
-                let mut cosines = sparse::Matrix::from_entries(0, b.len(), [])?;
-                while bands.next_into(&mut band)?.is_some() {
-                    band.chunks_exact(b.len()).try_for_each(|row| cosines.push_dense(row))?;
-                }
-                Ok(cosines)
-            })
+            b.with_rows(context, |b| sparse::nonzero_cosines_with(a, b, context))
         })
     })?;
     Ok(csr::to_python(py, cosines.into_parts()))

@@ -1,6 +1,6 @@
 //! The options of a search, and the searches that need no index.
 
-use cosimd::{AnyIndex, AnyRows, Context, Error, Metric, Search};
+use cosimd::{Context, Error, Metric, Search};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
@@ -32,6 +32,11 @@ impl<'py> FromPyObject<'_, 'py> for Options<'py> {
 }
 
 impl Options<'_> {
+    /// The `k` best of all rows.
+    pub fn top(k: usize, single_threaded: bool) -> Self {
+        Self { k, min_score: None, max_distance: None, filter: None, within: None, single_threaded }
+    }
+
     /// The search, but for its filter.
     pub fn unfiltered(&self) -> Search<'_> {
         let search = Search::top(self.k);
@@ -43,6 +48,12 @@ impl Options<'_> {
     /// The most rows that are allowed, out of `rows`.
     pub fn most_allowed(&self, rows: usize) -> usize {
         self.within.as_ref().map_or(rows, |within| within.len().min(rows))
+    }
+
+    /// The number of hits that every query has among `rows`, if only `k` limits them.
+    pub fn hits_per_query(&self, rows: usize) -> Option<usize> {
+        let has_threshold = self.min_score.or(self.max_distance).is_some();
+        (!has_threshold && self.filter.is_none() && self.within.is_none()).then(|| self.k.min(rows))
     }
 
     /// Fails if the hits of that many `queries` among `rows` are certain not to fit in memory.
@@ -85,44 +96,13 @@ pub fn search<'py>(
     let (queries, rows) = (queries.view()?, rows.view()?);
     let metric: Metric = metric.parse().map_err(exception)?;
     options.check_room(queries.len(), rows.len())?;
-    let hits =
-        options.run(py, rows.size().saturating_mul(queries.len().max(1)), |search, context| {
-            queries.with_rows(context, |queries| {
-                rows.with_rows(context, |rows| {
-                    let search = search.metric(metric);
-                    Hits::new(&match (queries, rows) {
-                        (AnyRows::F32(q), AnyRows::F32(rows)) => {
-                            cosimd::search_batch(q, rows, search)
-                        }
-                        (AnyRows::F32(q), AnyRows::F16(rows)) => {
-                            cosimd::search_batch(q, rows, search)
-                        }
-                        (AnyRows::F32(q), AnyRows::I8(rows)) => {
-                            cosimd::search_batch(q, rows, search)
-                        }
-                        (AnyRows::F32(q), AnyRows::U8(rows)) => {
-                            cosimd::search_batch(q, rows, search)
-                        }
-                        _ => AnyIndex::new(rows, metric, context)?.search_batch(queries, search),
-                    }?)
-                })
+    let size = rows.size().saturating_mul(queries.len().max(1));
+    let hits = options.run(py, size, |search, context| {
+        queries.with_rows(context, |queries| {
+            rows.with_rows(context, |rows| {
+                Hits::new(&rows.search_batch(queries, search.metric(metric))?)
             })
-        })?;
-    Ok(hits.into_python(py))
-}
-
-#[pyfunction]
-pub fn hamming_search<'py>(
-    py: Python<'py>,
-    queries: Array,
-    rows: Array,
-    options: Options,
-) -> PyResult<HitArrays<'py>> {
-    let (size, queries, rows) =
-        (rows.view()?.size(), queries.view()?.rows()?, rows.view()?.rows()?);
-    options.check_room(queries.len(), rows.len())?;
-    let hits = options.run(py, size.saturating_mul(queries.len()), |search, _| {
-        Hits::new(&cosimd::hamming_search(queries, rows, search)?)
+        })
     })?;
     Ok(hits.into_python(py))
 }

@@ -144,7 +144,7 @@ def damaged(**arrays):
 @pytest.mark.parametrize(
     ("x", "y", "kind", "message"),
     [
-        ([1, 2], [[1, 2]], ValueError, r"X must have two dimensions.*pass \[X\]"),
+        ([1, 2], [[1, 2]], ValueError, r"X must have two dimensions.*reshape"),
         ([[1, 2]], np.ones((1, 1, 2)), ValueError, r"Y must have two dimensions.*\(1, 1, 2\)"),
         ([[1, 2]], [[1, 2, 3]], ValueError, "X has 2 columns and Y has 3"),
         ([[1, 2], [3]], None, ValueError, "X is not a rectangular array"),

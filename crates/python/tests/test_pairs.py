@@ -96,7 +96,7 @@ def test_nan_and_infinity_give_nan(dtype, bad):
         (["1", "2", "3"], TypeError, "real numbers"),
         (np.array([1, "2", 3], object), TypeError, "holds a str"),
         ([1, None, 3], TypeError, "holds a NoneType"),
-        ({1, 2, 3}, TypeError, "holds a set"),
+        ({1, 2, 3}, TypeError, "its type is set"),
         ([1j, 2, 3], TypeError, "complex"),
         (np.zeros(3, "m8[s]"), TypeError, "timedelta"),
         (mostly_zero(1, 3), TypeError, "a is sparse"),

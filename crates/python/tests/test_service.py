@@ -248,3 +248,38 @@ def test_duplicates(build):
     assert_array_equal(index.duplicates(0.94), [-1, 1, 1, 3, 3])
     with pytest.raises(TypeError, match="needs min_score"):
         index.duplicates()
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("other_form", [np.asarray, scipy.sparse.csr_array, cosimd.Index])
+def test_duplicates_against_other_rows(form, other_form):
+    index = cosimd.Index(form([[3, 4], [1, 0], [6, 8], [0, 5], [0, 1]]), ids=list("abcde"))
+    index.remove("e")
+    train = other_form([[0, 2], [30, 41], [3, 4]])
+    assert index.duplicates(0.99, against=train).tolist() == [2, -1, 2, 0, -1]
+    mask = np.arange(5) > 0
+    allowed = index.duplicates(0.99, against=train, filter=mask, within=["a", "c"])
+    assert allowed.tolist() == [-1, -1, 2, -1, -1]
+    assert index.duplicates(0.99, against=[]).tolist() == [-1] * 5
+
+
+def test_duplicates_against_needs_the_same_space():
+    index = cosimd.Index([[3, 4]], metric="squared_euclidean")
+    assert index.duplicates(max_distance=1, against=[[6, 8], [3, 5]]).tolist() == [1]
+    with pytest.raises(ValueError, match="against ranks by cosine"):
+        index.duplicates(max_distance=1, against=cosimd.Index([[3, 4]]))
+    with pytest.raises(ValueError, match="against has dimension 3"):
+        index.duplicates(max_distance=1, against=[[1, 2, 3]])
+    with pytest.raises(TypeError, match="components"):
+        index.duplicates(max_distance=1, against=[[3, 4]], components=True)
+
+
+@pytest.mark.parametrize("ids", [None, [7, 5, 6], ["x", "y", "z"]])
+@pytest.mark.parametrize("k", [0, 2, 9, 2**70])
+def test_plain_float32_queries_give_what_converted_ones_do(ids, k):
+    rows = np.array([[0, 1], [3, 4], [4, 3]], np.float32)
+    index = cosimd.Index(rows, ids=ids)
+    for queries in rows, rows[0], rows[:0], rows[::2], rows[:, ::-1]:
+        plain, converted = index.search(queries, k), index.search(queries.astype(float), k)
+        for a, b in zip(plain, converted, strict=True):
+            np.testing.assert_array_equal(a, b, strict=True)

@@ -89,7 +89,7 @@ FRAME = pd.DataFrame(np.eye(2))
         (lambda: cosimd.search(BITS, BITS, 1, metric="hamming"), TypeError, "numpy.packbits"),
         (lambda: cosimd.hamming(PACKED, PACKED), ValueError, "a must be a vector"),
         (lambda: cosimd.hamming(b"ab", b"abc"), ValueError, "lengths 2 and 3"),
-        (lambda: cosimd.cosines([1, 0], [[1, 2, 3]]), ValueError, "2 and 3"),
+        (lambda: cosimd.cosines([1, 0], [[1, 2, 3]]), ValueError, "dimension 2, but X has 3"),
         (lambda: cosimd.cosines(TEA_RUM, [RUM_TEA]), ValueError, "another order"),
         (lambda: cosimd.search(TEA_RUM, [RUM_TEA], 1), ValueError, "another order"),
         (lambda: cosimd.maxsim([TEA_RUM], [[RUM_TEA]]), ValueError, "another order"),

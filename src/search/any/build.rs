@@ -119,7 +119,7 @@ impl<'a> From<sparse::Index<'a>> for AnyIndex<'a> {
     }
 }
 
-fn check_sparse_metric(metric: Metric) -> Result<(), Error> {
+pub(super) fn check_sparse_metric(metric: Metric) -> Result<(), Error> {
     match metric {
         Metric::Cosine => Ok(()),
         _ => Err(Error::UnsupportedMetric { metric, with: "sparse rows" }),

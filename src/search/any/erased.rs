@@ -31,6 +31,13 @@ pub trait Erased: Send + Sync {
     fn remove(&mut self, position: usize) -> Result<(), Error>;
     fn search(&self, query: AnyRow, search: Search) -> Result<Vec<Hit>, Error>;
     fn search_batch(&self, queries: AnyRows, search: Search) -> Result<Vec<Vec<Hit>>, Error>;
+    fn search_batch_into(
+        &self,
+        queries: AnyRows,
+        search: Search,
+        hits: &mut [Hit],
+        counts: &mut [usize],
+    ) -> Result<(), Error>;
     fn neighbors(&self, search: Search) -> Result<Vec<Vec<Hit>>, Error>;
     fn pairs(
         &self,
@@ -53,6 +60,9 @@ macro_rules! forward {
             Self: 's,
         {
             Box::new(self.clone())
+        }
+        fn metric(&self) -> Metric {
+            self.metric()
         }
         fn len(&self) -> usize {
             self.len()
@@ -90,6 +100,15 @@ macro_rules! forward {
         fn search_batch(&self, queries: AnyRows, search: Search) -> Result<Vec<Vec<Hit>>, Error> {
             self.search_batch($queries(queries)?, search)
         }
+        fn search_batch_into(
+            &self,
+            queries: AnyRows,
+            search: Search,
+            hits: &mut [Hit],
+            counts: &mut [usize],
+        ) -> Result<(), Error> {
+            self.search_batch_into($queries(queries)?, search, hits, counts)
+        }
         fn neighbors(&self, search: Search) -> Result<Vec<Vec<Hit>>, Error> {
             self.neighbors(search)
         }
@@ -116,10 +135,6 @@ impl<T: Element> Erased for Index<'_, T> {
         T::ROW_KIND
     }
 
-    fn metric(&self) -> Metric {
-        self.metric()
-    }
-
     #[cfg(feature = "files")]
     fn cache(&self) -> Result<Option<Cache<'_>>, Error> {
         self.cache()
@@ -131,10 +146,6 @@ impl Erased for sparse::Index<'_> {
 
     fn kind(&self) -> RowKind {
         RowKind::Sparse
-    }
-
-    fn metric(&self) -> Metric {
-        Metric::Cosine
     }
 
     #[cfg(feature = "files")]

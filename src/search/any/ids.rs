@@ -101,19 +101,28 @@ impl<'a> AnyIndex<'a> {
     /// assert_eq!((index.position("rum"), index.id(1)), (Some(1), Some(&"rum".into())));
     /// # Ok::<(), cosimd::Error>(())
     /// ```
-    pub fn with_ids(self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<Self, Error> {
-        self.assign_ids(ids, Context::new())
+    pub fn with_ids(mut self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Result<Self, Error> {
+        self.set_ids(ids, Context::new()).map(|()| self)
     }
 
-    pub(crate) fn assign_ids(
-        self,
+    /// [`with_ids`](Self::with_ids) in place, and in `context`, which can cancel it.
+    ///
+    /// ```
+    /// let mut index = cosimd::AnyIndex::from(cosimd::Index::new(cosimd::Rows::new(&[1.0], 1)?)?);
+    /// index.set_ids(["tea"], cosimd::Context::new())?;
+    /// assert_eq!(index.position("tea"), Some(0));
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn set_ids(
+        &mut self,
         ids: impl IntoIterator<Item = impl Into<Id>>,
         context: Context,
-    ) -> Result<Self, Error> {
+    ) -> Result<(), Error> {
         let mut known = Ids::default();
         let ids = known.collect(ids, self.len())?;
         known.insert(self.iter().map(|(position, _)| position).zip(ids), context)?;
-        Ok(Self { ids: Some(known), ..self })
+        self.ids = Some(known);
+        Ok(())
     }
 
     /// Whether the rows have ids.

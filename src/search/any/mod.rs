@@ -5,6 +5,7 @@ mod erased;
 #[cfg(feature = "ids")]
 pub(super) mod ids;
 mod rows;
+mod unindexed;
 
 use std::fmt;
 use std::ops::{ControlFlow, Range};
@@ -193,6 +194,17 @@ impl AnyIndex<'_> {
         search: impl Into<Search<'s>>,
     ) -> Result<Vec<Vec<Hit>>, Error> {
         self.index.search_batch(queries.into(), search.into())
+    }
+
+    /// As [`Index::search_batch_into`](crate::Index::search_batch_into).
+    pub fn search_batch_into<'q, 's>(
+        &self,
+        queries: impl Into<AnyRows<'q>>,
+        search: impl Into<Search<'s>>,
+        hits: &mut [Hit],
+        counts: &mut [usize],
+    ) -> Result<(), Error> {
+        self.index.search_batch_into(queries.into(), search.into(), hits, counts)
     }
 
     /// As [`Index::neighbors`](crate::Index::neighbors).

@@ -1,10 +1,15 @@
 //! Finds the rows that repeat others, without ever holding all similar pairs.
 
+mod components;
+
 use std::iter::successors;
 
+use bytemuck::cast_slice;
+
+use self::components::RowBytes;
 use super::driver::{Plan, Scan, prepare};
 use super::join::{HITS_HELD, Join, Scanner, allowed_rows};
-use super::{Hit, Index, Metric, RowSet, Search};
+use super::{Hit, Index, Metric, Search};
 use crate::exec::Tracker;
 use crate::{Element, Error, Rows, memory, sparse};
 
@@ -52,7 +57,8 @@ impl<T: Element> Index<'_, T> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn duplicates(&self, search: Search, grouping: Grouping) -> Result<Vec<Duplicate>, Error> {
-        within(&self.as_scan(None), search, grouping)
+        let bytes = |row| [cast_slice(self.get(row).unwrap_or_default()), &[]];
+        among_own_rows(&self.as_scan(None), &bytes, search, grouping)
     }
 
     /// Those of `rows` that repeat a row of the index, each with the best such row as its original.
@@ -69,6 +75,7 @@ impl<T: Element> Index<'_, T> {
     /// assert_eq!(leaked, [Duplicate { row: 1, original: 0, score: 1.0 }]);
     /// # Ok::<(), cosimd::Error>(())
     /// ```
+    #[doc(alias = "against")]
     pub fn duplicates_in(&self, rows: Rows, search: Search) -> Result<Vec<Duplicate>, Error> {
         against(search, self.metric(), |search| self.search_batch(rows, search))
     }
@@ -77,7 +84,11 @@ impl<T: Element> Index<'_, T> {
 impl sparse::Index<'_> {
     /// As [`Index::duplicates`].
     pub fn duplicates(&self, search: Search, grouping: Grouping) -> Result<Vec<Duplicate>, Error> {
-        within(&self.as_scan(None), search, grouping)
+        let bytes = |row| {
+            let sparse::Vector { columns, values } = self.get(row).unwrap_or_default();
+            [cast_slice(values), cast_slice(columns)]
+        };
+        among_own_rows(&self.as_scan(None), &bytes, search, grouping)
     }
 
     /// As [`Index::duplicates_in`].
@@ -86,7 +97,7 @@ impl sparse::Index<'_> {
         rows: sparse::Rows,
         search: Search,
     ) -> Result<Vec<Duplicate>, Error> {
-        against(search, Metric::Cosine, |search| self.search_batch(rows, search))
+        against(search, self.metric(), |search| self.search_batch(rows, search))
     }
 }
 
@@ -103,14 +114,19 @@ pub(super) fn against(
     Ok(duplicates)
 }
 
-fn within(join: &impl Join, search: Search, grouping: Grouping) -> Result<Vec<Duplicate>, Error> {
+fn among_own_rows(
+    join: &impl Join,
+    bytes: RowBytes,
+    search: Search,
+    grouping: Grouping,
+) -> Result<Vec<Duplicate>, Error> {
     check(&search, join.metric())?;
     let search = prepare(join, search)?;
     let (rows, tracker) = &allowed_rows(join, &search)?;
     let finder = Finder { join, search, rows, tracker };
     let mut duplicates = match grouping {
         Grouping::Greedy => finder.greedy(),
-        Grouping::Components => finder.components(),
+        Grouping::Components => finder.components(bytes),
     }?;
     duplicates.iter_mut().for_each(|found| found.score = join.metric().orient(found.score));
     Ok(duplicates)
@@ -141,12 +157,6 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// The best `k` matches of each of `queries` among `rows`, all of which take part.
-    fn matches(&self, queries: &[usize], rows: &RowSet, k: usize) -> Result<Vec<Vec<Hit>>, Error> {
-        let search = Search { k, filter: None, ..self.search.within(rows) };
-        Scanner::new(self.join, &search, self.tracker).scan(queries)
-    }
-
     /// The best `k` matches of each of `queries` among the later rows that `search` allows.
     fn later_matches(
         &self,
@@ -204,115 +214,9 @@ impl Finder<'_> {
         }
         Ok(duplicates)
     }
-
-    /// A row stops being pending once all its matches with pending rows are in the forest.
-    fn components(&self) -> Result<Vec<Duplicate>, Error> {
-        let mut forest = Forest::new(self.rows)?;
-        let mut pending = RowSet::from_iter(self.rows.iter().copied());
-        for size in self.growing_batches() {
-            if pending.is_empty() {
-                break;
-            }
-            let batch = pending.as_slice()[..size.min(pending.len())].to_vec();
-            let found = self.later_matches(&batch, self.search.within(&pending), MANY_MATCHES)?;
-            for (&row, hits) in batch.iter().zip(found) {
-                hits.iter().for_each(|hit| forest.unite(row, hit.index));
-                if hits.len() == MANY_MATCHES && pending.contains(row) {
-                    self.explore(row, &mut pending, &mut forest)?;
-                }
-            }
-            self.retire(&batch, &mut pending)?;
-        }
-        self.score_against_roots(forest)
-    }
-
-    /// Joins to `start` all pending rows that a chain leads to. Each is found only once.
-    fn explore(
-        &self,
-        start: usize,
-        pending: &mut RowSet,
-        forest: &mut Forest,
-    ) -> Result<(), Error> {
-        let mut frontier = vec![start];
-        self.retire(&frontier, pending)?;
-        while !frontier.is_empty() && !pending.is_empty() {
-            let mut batch = frontier.split_off(frontier.len().saturating_sub(self.batch_len()));
-            batch.sort_unstable();
-            let k = HITS_HELD / batch.len();
-            let found = self.matches(&batch, pending, k)?;
-            let reached = RowSet::from_iter(found.iter().flatten().map(|hit| hit.index));
-            reached.as_slice().iter().for_each(|&row| forest.unite(start, row));
-            self.retire(reached.as_slice(), pending)?;
-            let truncated = batch.iter().zip(&found).filter(|(_, hits)| hits.len() == k);
-            frontier.extend(truncated.map(|(row, _)| row).chain(reached.as_slice()));
-        }
-        Ok(())
-    }
-
-    /// Takes `rows`, which ascend, out of `pending`.
-    fn retire(&self, rows: &[usize], pending: &mut RowSet) -> Result<(), Error> {
-        let (before, mut rows) = (pending.len(), rows.iter().copied().peekable());
-        pending.retain(|row| {
-            while rows.next_if(|&other| other < row).is_some() {}
-            rows.peek() != Some(&row)
-        });
-        self.tracker.advance(before - pending.len())
-    }
-
-    /// Each row that is not the first of its component, with its score against the first.
-    fn score_against_roots(&self, mut forest: Forest) -> Result<Vec<Duplicate>, Error> {
-        let members = self.rows.iter().map(|&row| (forest.first_row(row), row));
-        let mut members = Vec::from_iter(members.filter(|(first, row)| first != row));
-        members.sort_unstable();
-        let any_score =
-            Self { search: Search { threshold: f32::NEG_INFINITY, ..self.search }, ..*self };
-        let mut duplicates = memory::with_capacity(members.len())?;
-        for component in members.chunk_by(|a, b| a.0 == b.0) {
-            let rows = Vec::from_iter(component.iter().map(|&(_, row)| row));
-            let scores = any_score.matches(&rows, &RowSet::from_iter([component[0].0]), 1)?;
-            for (row, hits) in rows.into_iter().zip(scores) {
-                record(&mut duplicates, row, hits[0])?;
-            }
-        }
-        duplicates.sort_unstable_by_key(|duplicate| duplicate.row);
-        Ok(duplicates)
-    }
 }
 
 /// Where `row` stands among `rows`, which ascend.
 fn rank(rows: &[usize], row: usize) -> usize {
     rows.partition_point(|&other| other < row)
-}
-
-/// Union-find over rows, in which the root of a tree is its first row.
-struct Forest<'a> {
-    rows: &'a [usize],
-    /// By rank among `rows`.
-    parents: Vec<usize>,
-}
-
-impl<'a> Forest<'a> {
-    fn new(rows: &'a [usize]) -> Result<Self, Error> {
-        let mut parents = memory::with_capacity(rows.len())?;
-        parents.extend(0..rows.len());
-        Ok(Self { rows, parents })
-    }
-
-    fn root(&mut self, row: usize) -> usize {
-        let mut node = rank(self.rows, row);
-        while self.parents[node] != node {
-            self.parents[node] = self.parents[self.parents[node]];
-            node = self.parents[node];
-        }
-        node
-    }
-
-    fn first_row(&mut self, row: usize) -> usize {
-        self.rows[self.root(row)]
-    }
-
-    fn unite(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.root(a), self.root(b));
-        self.parents[a.max(b)] = a.min(b);
-    }
 }

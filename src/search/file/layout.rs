@@ -165,28 +165,22 @@ fn read_index(file: &Container, context: Context) -> Result<AnyIndex<'static>, E
         }
     };
     index.set_metadata(file.metadata("metadata").unwrap_or_default());
-    read_ids(file, index, context)
+    read_ids(file, &mut index, context).map(|()| index)
 }
 
-fn read_ids(
-    file: &Container,
-    index: AnyIndex<'static>,
-    context: Context,
-) -> Result<AnyIndex<'static>, Error> {
+fn read_ids(file: &Container, index: &mut AnyIndex, context: Context) -> Result<(), Error> {
     if file.info("ids").is_some() {
-        index.assign_ids(file.tensor::<i64>("ids", Dtype::I64)?.as_ref().iter().copied(), context)
+        index.set_ids(file.tensor::<i64>("ids", Dtype::I64)?.as_ref().iter().copied(), context)
     } else if file.info("id_text").is_some() {
         let (text, offsets) =
             (file.tensor("id_text", Dtype::U8)?, read_integers(file, "id_offsets")?);
         let text = str::from_utf8(text.as_ref()).map_err(|_| invalid("its ids are not UTF-8"))?;
         let ids = offsets.array_windows().map(|&[start, end]| text.get(start..end));
         let ids: Option<Vec<_>> = ids.collect();
-        index.assign_ids(
-            ids.ok_or_else(|| invalid("an id lies outside the text of the ids"))?,
-            context,
-        )
+        index
+            .set_ids(ids.ok_or_else(|| invalid("an id lies outside the text of the ids"))?, context)
     } else {
-        Ok(index)
+        Ok(())
     }
 }
 

@@ -7,9 +7,9 @@ use std::iter::Peekable;
 use std::ops::Range;
 
 use super::segment::{Segment, Size, Storage};
-use crate::sparse::postings::{MAX_ENTRIES, MAX_ROWS};
+use crate::sparse::postings::{FEW_QUERIES, MAX_ENTRIES, MAX_ROWS};
 use crate::sparse::{Matrix, Rows, Vector};
-use crate::{Context, Error};
+use crate::{Context, Error, Metric};
 
 /// Sparse rows prepared for exact search: the hits are those of a loop over
 /// [`cosine`](crate::sparse::cosine) and a sort, bit for bit.
@@ -111,6 +111,24 @@ impl<'a> Index<'a> {
         let segments =
             build(rows, context, |first, rows| Segment::new(first, Storage::Borrowed(rows)))?;
         Ok(Self { segments, dim: rows.dim, next_position: rows.len() })
+    }
+
+    /// An index that has lists only if this many `queries` repay them.
+    pub(crate) fn for_queries(
+        rows: Rows<'a>,
+        queries: usize,
+        context: Context,
+    ) -> Result<Self, Error> {
+        if queries > FEW_QUERIES {
+            return Self::with_context(rows, context);
+        }
+        let segments = build(rows, context, |first, rows| Ok(Segment::without_lists(first, rows)))?;
+        Ok(Self { segments, dim: rows.dim, next_position: rows.len() })
+    }
+
+    /// What rows are ranked by, which is always the cosine.
+    pub fn metric(&self) -> Metric {
+        Metric::Cosine
     }
 
     /// The number of rows, without removed ones.

@@ -47,6 +47,15 @@ impl<'a> Segment<'a> {
         Self::build(Positions::From(first), rows)
     }
 
+    /// A segment in which every search scores every row.
+    pub(super) fn without_lists(first: usize, rows: Rows<'a>) -> Self {
+        Self::of(Body {
+            rows: Storage::Borrowed(rows),
+            positions: Positions::From(first),
+            inverted: None,
+        })
+    }
+
     /// One segment of the live rows of several, which must have some.
     pub(super) fn merge(segments: &[Self]) -> Result<Self, Error> {
         let mut rows = memory::with_capacity(segments.iter().map(|s| s.live.rows).sum())?;
@@ -68,9 +77,11 @@ impl<'a> Segment<'a> {
     fn build(positions: Positions, storage: Storage<'a>) -> Result<Self, Error> {
         let rows = storage.rows();
         let inverted = (rows.len() >= WORTH_LISTS).then(|| Inverted::new(rows)).transpose()?;
-        let live = Size::of(rows);
-        let body = Arc::new(Body { rows: storage, positions, inverted });
-        Ok(Self { body, removed: Arc::default(), live })
+        Ok(Self::of(Body { rows: storage, positions, inverted }))
+    }
+
+    fn of(body: Body<'a>) -> Self {
+        Self { live: Size::of(body.rows.rows()), body: Arc::new(body), removed: Arc::default() }
     }
 
     /// By slot, removed ones included.

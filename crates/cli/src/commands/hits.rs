@@ -4,12 +4,11 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use cosimd::{AnyRows, Metric, Pair, Search};
+use cosimd::{AnyIndex, AnyRows, Context, Metric, Pair, Search};
 
 use super::scoring::Scoring;
 use crate::pipeline;
 use crate::progress::Bar;
-use crate::searcher::Searcher;
 use crate::write::{Hit, Page, Sink, Style};
 
 #[derive(Args)]
@@ -41,7 +40,7 @@ impl Wanted {
         if is_text && !self.scoring.has_threshold() && !metric.is_distance() {
             search = search.min_score(f32::MIN_POSITIVE);
         }
-        let mut searcher = Searcher::new(rows, metric);
+        let mut index = None;
         let bar = Bar::new("searching", Some(queries.len() as u64));
 
         let mut hits_per_query = k.min(rows.len());
@@ -50,7 +49,14 @@ impl Wanted {
             let len = (HITS_PER_BATCH / hits_per_query.max(1))
                 .clamp(rayon::current_num_threads().min(MOST_QUERIES), MOST_QUERIES);
             let end = queries.len().min(start + len);
-            let batch = searcher.search(queries.slice(start..end), search, end == queries.len())?;
+            // An index serves only if there is more than one batch.
+            if index.is_none() && end < queries.len() {
+                index = Some(AnyIndex::new(rows, metric, Context::new())?);
+            }
+            let batch = match &index {
+                Some(index) => index.search_batch(queries.slice(start..end), search),
+                None => rows.search_batch(queries, search.metric(metric)),
+            }?;
             // A threshold lets few rows through, as a rule. Come to trust that step by step.
             hits_per_query = batch.iter().map(Vec::len).fold(hits_per_query / 8, usize::max);
             for (first, hits) in (start..).zip(batch) {

@@ -24,6 +24,9 @@ pub struct Arguments {
     /// The rows to compare
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// The most pairs of each row with later rows [default: no limit]
+    #[arg(short, long = "top", value_name = "N")]
+    k: Option<usize>,
     #[command(flatten)]
     scoring: Scoring,
     #[command(flatten)]
@@ -33,7 +36,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { files, scoring, output, input } = arguments;
+    let Arguments { files, k, scoring, output, input } = arguments;
     let style = output.style()?;
     let sets = [input.files(files)?];
     let sink = output.open(&Files::paths(&sets))?;
@@ -62,7 +65,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         proceed(written)
     };
-    let search = scoring.limit(Search::all()).progress(&follow);
+    let search = scoring.limit(k.map_or(Search::all(), Search::top)).progress(&follow);
     let searched = index.pairs(search, |pair| {
         let (writer, written, _) = &mut *stream.lock().unwrap_or_else(PoisonError::into_inner);
         if written.is_ok() {

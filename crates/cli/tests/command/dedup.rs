@@ -71,3 +71,9 @@ fn rows_without_words_are_kept_with_a_notice() {
     let (_, notices) = Folder::with("t", "fox\n!!!\n!!!\n").succeed("dedup --text t --min-score 1");
     assert!(notices.contains("2 rows without words") && notices.contains("3 kept"), "{notices}");
 }
+
+#[test]
+fn k_limits_the_pairs_of_each_row() {
+    let expected = [("a", "b", 0.8), ("b", "=c", 0.96), ("a", "d", 1.0)];
+    Folder::with("v", CHAIN).expect("pairs v --min-score 0.5 -k 1", &expected);
+}

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,7 @@ class Index:
         metric: Metric = "cosine",
         copy: bool = True,
     ) -> None:
+        _storage.check_metric(metric)
         rows = _inputs.rows(X, "X")
         kind, id_list = _storage.kind_of(rows), None if ids is None else _ids_of_rows(ids, X)
         values = _storage.stored(rows, "X", kind, metric) if copy else _storage.borrowed(rows, X)
@@ -91,11 +92,13 @@ class Index:
         >>> index.search([[1, 0], [0, 1]], min_score=0.7, filter=lambda row: row > 0)[1]
         [array([2]), array([1])]
         """
+        is_plain = min_score is max_distance is filter is within is None
+        if is_plain and (best := self._index.top(Q, k, single_threaded)):
+            return best
         queries = converted = Q
         if not self._is_ready(Q):
             queries = _inputs.queries(Q, self._dim)
-            self._check_columns(Q, queries, "Q")
-            converted = _storage.queries(queries, "Q", self._kind, self._metric)
+            converted = self._queries(Q, queries, "Q")
         options = self._options(limits(k, min_score, max_distance), filter, within, single_threaded)
         hits = self._index.search(converted, options)
         if queries.ndim == 1:
@@ -160,6 +163,7 @@ class Index:
         min_score: float | None = None,
         *,
         max_distance: float | None = None,
+        against: "Index | Rows | None" = None,
         components: bool = False,
         filter: Filter | None = None,
         within: Within | None = None,
@@ -172,14 +176,32 @@ class Index:
         chain of close rows stands for the whole chain. Rows that `filter` or `within` leave out are
         kept, and a removed row's entry is -1.
 
-        >>> cosimd.Index([[0, 1], [3, 4], [4, 3]]).duplicates(0.9)
+        With `against`, another index or other rows, the rows are compared only with those. Each
+        entry is then the position of the best match in `against`, or -1 if there is none.
+
+        >>> index = cosimd.Index([[0, 1], [3, 4], [4, 3]])
+        >>> index.duplicates(0.9)
         array([0, 1, 1])
+        >>> index.duplicates(0.99, against=[[8, 6]])
+        array([-1, -1,  0])
         """
         if min_score is None and max_distance is None:
             raise TypeError("duplicates needs min_score, or for a distance max_distance")
         bounds = limits(None, min_score, max_distance)
-        options = self._options(bounds, filter, within, single_threaded)
-        return self._index.duplicates(options, bool(components))
+        if against is None:
+            options = self._options(bounds, filter, within, single_threaded)
+            return self._index.duplicates(options, bool(components))
+        if components:
+            raise TypeError("components does not apply with against")
+        index, other = self.copy(), self._comparable(against)
+        *_, mask, allowed, _ = index._options(bounds, filter, within, single_threaded)
+        positions = index._index.positions(allowed)
+        positions = positions if mask is None else positions[mask.view(bool)[positions]]
+        rows = _storage.queries(index._rows(positions), "the index", other._kind, self._metric)
+        originals = np.full(index.next_position, -1, np.int64)
+        options = other._options(bounds, None, None, single_threaded)
+        originals[positions] = other._index.duplicates_in(rows, options)
+        return originals
 
     def add(self, row: Rows) -> int:
         """Adds a copy of one row, and returns its position. An index with ids takes `upsert`.
@@ -314,8 +336,8 @@ class Index:
     def __contains__(self, row: Id) -> bool:
         if self._has_ids:
             return len(self._positions([row], "id", must_exist=False)) == 1
-        number: Any = row
-        return number >= 0 and self._index.contains(_inputs.count(number, "position"))
+        position = _inputs.integer(row, "a position in an index without ids")
+        return position >= 0 and self._index.contains(_inputs.count(position, "position"))
 
     def __sizeof__(self) -> int:
         return self._index.memory()
@@ -406,6 +428,23 @@ class Index:
         if values.shape[:-1] not in ((), (1,)) or not values.shape:
             raise ValueError(f"row has shape {values.shape}, but must be one row; extend adds many")
         return self._stored(row, values, "row")
+
+    def _comparable(self, against: "Index | Rows") -> "Index":
+        """`against` as an index with the columns and the metric of this one."""
+        if not isinstance(against, Index):
+            rows = _inputs.rows(against, "against", self._dim)
+            self._check_columns(against, rows, "against")
+            return Index(rows, metric=cast(Metric, self._metric))
+        if against.metric != self._metric:
+            raise ValueError(f"against ranks by {against.metric}, but the index by {self._metric}")
+        if against.dim != self._dim:
+            raise ValueError(f"against has dimension {against.dim}, but the index has {self._dim}")
+        _labels.check(against._columns, self._columns, "against", "the index")
+        return against
+
+    def _queries(self, original: Rows, rows: Any, name: str) -> Input:
+        self._check_columns(original, rows, name)
+        return _storage.queries(rows, name, self._kind, self._metric)
 
     def _stored(self, original: Rows, rows: Any, name: str) -> Input:
         self._check_columns(original, rows, name)

@@ -71,6 +71,10 @@ def float64(array: Array, name: str) -> NDArray[np.float64]:
 def _check_real(dtype: np.dtype[Any], name: str) -> None:
     if dtype.kind == "c":
         raise ComplexDataError(f"Complex data not supported: {name} has the type {dtype}")
+    if dtype.kind in "SUT":
+        raise TypeError(
+            f"{name} must hold real numbers, but holds text; turn it into vectors first"
+        )
     if dtype.kind not in "biuf" and not np.can_cast(dtype, np.float32):
         raise TypeError(f"{name} must hold real numbers, but its type is {dtype}")
 
@@ -91,20 +95,23 @@ def _unboxed(array: Array, name: str) -> Array:
 
 
 def _not_a_number(array: Array, kind: type, name: str) -> TypeError:
+    if not array.ndim:
+        return TypeError(
+            f"{name} must be an array of real numbers, but its type is {kind.__name__}"
+        )
     at = next(at for at, item in enumerate(array.flat) if type(item) is kind)
-    where = f" in row {at * len(array) // array.size}" if array.ndim else ""
-    message = f"{name} must hold real numbers, but holds a {kind.__name__}{where}"
-    try:
-        if not hasattr(kind, "__float__") and kind not in (str, bytes):
-            float(array.flat[at])
-    except TypeError as error:
-        message += f": {error}"
-    return TypeError(message)
+    row = at * len(array) // array.size
+    message = f"{name} must hold real numbers, but holds a {kind.__name__} in row {row}"
+    # scikit-learn's checks of an estimator look for these words.
+    return TypeError(message + ": the argument must be a string or a number" * (kind is dict))
 
 
 def dense(array: Any, name: str) -> Array:
     if is_sparse(array):
-        raise TypeError(f"{name} is sparse; cosine_similarity compares sparse rows")
+        raise TypeError(
+            f"{name} is sparse, but must be dense; pass {name}.toarray(), or use cosine_similarity, "
+            "search or Index, which take sparse rows"
+        )
     result: Array = array
     return result
 
@@ -127,6 +134,8 @@ def bit_vectors(a: Any, b: Any) -> tuple[Array, Array]:
             f"a must be a vector and b a vector or rows, but the shapes are {query.shape} and "
             f"{others.shape}"
         )
+    if others.ndim == 2 and others.shape[1] != len(query):
+        raise ValueError(f"a has {len(query)} bytes, but each row of b has {others.shape[1]}")
     return query, others
 
 
@@ -155,7 +164,7 @@ def rows(value: Rows, name: str, dim: int | None = None) -> Any:
             raise ValueError(f"{name} is empty and has no dimension; pass numpy.empty((0, dim))")
         return np.empty((0, dim), FLOAT32)
     if array.ndim != 2:
-        advice = f". Reshape your data: for one row, pass [{name}]" if array.ndim == 1 else ""
+        advice = ". Reshape your data: one row needs .reshape(1, -1)" if array.ndim == 1 else ""
         raise ValueError(f"{name} must have two dimensions, but has shape {array.shape}{advice}")
     return array
 
@@ -206,14 +215,24 @@ def float32(array: Array, at_scale: str | None = None) -> NDArray[np.float32]:
     return out
 
 
+def real(value: Any, name: str) -> float:
+    if not hasattr(value, "__float__"):
+        raise TypeError(f"{name} must be a number, but is {value!r}")
+    return float(value)
+
+
+def integer(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, but is {value!r}") from None
+
+
 def count(value: int, name: str) -> int:
     """A whole number that is not negative. One too large for a machine word is as good as endless."""
     if type(value) is int and 0 <= value <= sys.maxsize:
         return value
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, but is {value!r}") from None
+    number = integer(value, name)
     if number < 0:
         raise ValueError(f"{name} is {number}, but must not be negative")
     return min(number, sys.maxsize)
@@ -235,6 +254,8 @@ def positions(value: Any, name: str) -> NDArray[np.uintp]:
     array = np.atleast_1d(to_array(value if listed else list(value), name))
     if array.size and array.dtype.kind not in "iu":
         advice = "; numpy.flatnonzero gives those of a mask" if array.dtype == bool else ""
+        if array.dtype.kind in "SUT":
+            advice = "; ids need an index that has them"
         raise TypeError(f"{name} must hold integer positions, not {array.dtype}{advice}")
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, but has shape {array.shape}")

@@ -7,13 +7,9 @@ from numpy.typing import NDArray
 
 from . import _core, _csr, _inputs
 from ._inputs import FLOAT32, FLOAT64, Rows, float32, is_sparse, needs_conversion
-from ._options import limits
 
 # Against this many rows or fewer, a float32 copy of the others would be most of the work.
 _FEW_ROWS = 16
-# Sparse output is found by a search if it has more entries than this, of which few are not zero.
-_MANY_ENTRIES = 2**24
-_FEW_NONZERO = 1 / 64
 
 
 @overload
@@ -54,37 +50,11 @@ def cosine_similarity(X: Rows, Y: Rows | None = None, dense_output: bool = True)
 
 
 def _nonzero_cosines(x: _csr.Sparse, y: _csr.Sparse) -> _csr.Sparse:
-    """Compresses the dense matrix band by band, unless a sample shows it to be nearly all zeros."""
-    x, rows = x.tocsr(), _csr.parts(y, "Y")
-    for name, matrix in ("X", x), ("Y", y.tocsr()):
-        for entry in np.flatnonzero(~np.isfinite(matrix.data))[:1]:
-            row = matrix.indptr.searchsorted(entry, side="right") - 1
+    parts = {"X": _csr.parts(x, "X"), "Y": _csr.parts(y, "Y")}
+    for name, (offsets, _, values, _) in parts.items():
+        for entry in np.flatnonzero(~np.isfinite(values))[:1]:
+            row = offsets.searchsorted(entry, side="right") - 1
             raise ValueError(f"row {row} of {name} holds NaN or infinity")
-
-    def compressed(queries: _csr.Sparse) -> _csr.Sparse:
-        return _csr.matrix(
-            _core.nonzero_cosines(_csr.parts(queries, "X"), rows), y.shape[0], like=x
-        )
-
     if not y.shape[0]:
-        return type(x)((x.shape[0], 0), dtype=FLOAT32)
-    if x.shape[0] > 64 and x.shape[0] * y.shape[0] > _MANY_ENTRIES:
-        sample = compressed(x[:: x.shape[0] // 32])
-        if sample.nnz < _FEW_NONZERO * sample.shape[0] * sample.shape[1]:
-            return _searched_cosines(x, rows)
-    return compressed(x)
-
-
-def _searched_cosines(x: _csr.Sparse, rows: _csr.Parts) -> _csr.Sparse:
-    """A search finds the positive cosines, and one for the opposite rows the negative ones."""
-    offsets, columns, values, dim = _csr.parts(x, "X")
-    index = _core.Index.copied(rows, "cosine", None)
-    above_zero = *limits(None, 1e-300, None), None, None, False
-
-    def positive(values: NDArray[np.float32]) -> _csr.Sparse:
-        scores, indices, ends = index.search((offsets, columns, values, dim), above_zero)
-        return _csr.matrix((ends, indices, scores), len(index), like=x).sorted_indices()
-
-    if (values < 0).any() or (rows[2] < 0).any():
-        return positive(values) - positive(-values)
-    return positive(values)
+        return type(x.tocsr())((x.shape[0], 0), dtype=FLOAT32)
+    return _csr.matrix(_core.nonzero_cosines(*parts.values()), y.shape[0], like=x)

@@ -33,15 +33,9 @@ def limits(k: int | None, min_score: float | None, max_distance: float | None) -
         return _inputs.count(k, "k"), None, None
     return (
         _UNLIMITED if k is None else _inputs.count(k, "k"),
-        None if min_score is None else _keep_positive(_number(min_score, "min_score")),
-        None if max_distance is None else _number(max_distance, "max_distance"),
+        None if min_score is None else _keep_positive(_inputs.real(min_score, "min_score")),
+        None if max_distance is None else _inputs.real(max_distance, "max_distance"),
     )
-
-
-def _number(value: Any, name: str) -> float:
-    if not hasattr(value, "__float__"):
-        raise TypeError(f"{name} must be a number, but is {value!r}")
-    return float(value)
 
 
 def _keep_positive(score: float) -> float:

@@ -53,8 +53,8 @@ class RowSet:
 
     def _positions(self, rows: Id | Iterable[Id], *, must_exist: bool) -> NDArray[np.uintp]:
         if self._index is None:
-            return _inputs.positions(rows, "within")
-        return self._index._positions(rows, "within", must_exist=must_exist)
+            return _inputs.positions(rows, "a RowSet")
+        return self._index._positions(rows, "a RowSet", must_exist=must_exist)
 
 
 Within: TypeAlias = RowSet | Iterable[Id]

@@ -29,6 +29,7 @@ def search(
     >>> cosimd.search([1, 0], [[0, 1], [3, 4], [4, 3]], 2)
     (array([0.8, 0.6], dtype=float32), array([2, 1]))
     """
+    _storage.check_metric(metric, "hamming")
     read = _inputs.bits if metric == "hamming" else _inputs.numbers
     queries, rows = read(Q, "Q"), read(X, "X")
     rows = _inputs.rows(rows, "X", queries.shape[-1] if queries.ndim and queries.shape[-1] else 1)
@@ -43,7 +44,7 @@ def search(
     allowed_set = None if allowed is None else _core.RowSet(allowed)
     options = *limits, None, allowed_set, bool(single_threaded)
     if metric == "hamming":
-        hits = _core.hamming_search(_inputs.bits(queries, "Q"), _inputs.bits(rows, "X"), options)
+        hits = _core.search(_inputs.bits(queries, "Q"), _inputs.bits(rows, "X"), metric, options)
     else:
         asked = _storage.queries(queries, "Q", kind, metric)
         hits = _core.search(asked, _storage.stored(rows, "X", kind, metric), metric, options)

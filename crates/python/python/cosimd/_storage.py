@@ -1,6 +1,6 @@
 """Rows and queries in the form that an index reads."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -11,6 +11,11 @@ Metric: TypeAlias = Literal["cosine", "dot", "squared_euclidean"]
 Input: TypeAlias = Array | _csr.Parts
 
 _COMPACT = {np.dtype(kind): kind for kind in ("float16", "int8", "uint8")}
+
+
+def check_metric(metric: object, *others: str) -> None:
+    if metric not in (known := (*get_args(Metric), *others)):
+        raise ValueError(f"metric is {metric!r}, but must be one of {', '.join(known)}")
 
 
 def kind_of(rows: Any) -> str:

@@ -98,12 +98,14 @@ def mmr(
     (array([0.8, 0.6], dtype=float32), array([0, 2]))
     """
     vector, rows = _one_type(_query_and_rows(query, candidates, "candidates"))
-    return _core.mmr(vector, rows, _inputs.count(k, "k"), relevance)[:2]
+    return _core.mmr(vector, rows, _inputs.count(k, "k"), _inputs.real(relevance, "relevance"))[:2]
 
 
 def _query_and_rows(query: Rows, X: Rows, name: str) -> list[Array]:
     vector = _inputs.vector(query, "query")
     rows = _inputs.dense(_inputs.rows(X, name, len(vector)), name)
+    if len(vector) != rows.shape[1]:
+        raise ValueError(f"query has dimension {len(vector)}, but {name} has {rows.shape[1]}")
     if (labels := _labels.of_columns(query, 1)) is not None:
         _labels.check(labels, _labels.of_columns(X, 2), "query", name)
     return [vector, rows]

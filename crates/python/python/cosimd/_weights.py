@@ -168,7 +168,7 @@ def ppmi(counts: Rows, alpha: float = 1.0) -> Sparse:
            [0., 1.]], dtype=float32)
     """
     parts = _counts(counts)
-    return _csr.matrix(_core.ppmi(parts, alpha), parts[3], like=counts)
+    return _csr.matrix(_core.ppmi(parts, _inputs.real(alpha, "alpha")), parts[3], like=counts)
 
 
 def cooccurrences(

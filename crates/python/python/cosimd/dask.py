@@ -51,7 +51,8 @@ class Index:
             raise ValueError(f"X must have two dimensions, but has shape {X.shape}")
         if np.isnan(X.shape).any():
             raise ValueError("X has blocks of unknown size; call X.compute_chunk_sizes() first")
-        self._metric = _index.Index(np.empty((0, 1)), metric=metric).metric
+        _storage.check_metric(metric)
+        self._metric = metric
         self._dim: int = X.shape[1]
         self._spans = list(pairwise(accumulate(X.chunks[0], initial=0)))
         blocks = X.rechunk({1: -1}).to_delayed()[:, 0]
@@ -123,6 +124,11 @@ class Index:
     def dim(self) -> int:
         """The number of values in a row."""
         return self._dim
+
+    @property
+    def metric(self) -> str:
+        """The name of the pair function whose values a search returns."""
+        return self._metric
 
     def __len__(self) -> int:
         return int(self._spans[-1][1])
@@ -197,9 +203,9 @@ def _block_options(index: _index.Index, request: _Request) -> "_core._Options":
 
 
 def _search_block(index: _index.Index, request: _Request, queries: Any) -> FlatHits:
-    index._check_columns(queries, queries, "Q")
-    converted = _storage.queries(queries, "Q", index._kind, index.metric)
-    return index._index.search(converted, _block_options(index, request))
+    return index._index.search(
+        index._queries(queries, queries, "Q"), _block_options(index, request)
+    )
 
 
 def _allowed_rows(index: _index.Index, request: _Request) -> tuple[Any, Array]:

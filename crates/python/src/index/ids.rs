@@ -1,12 +1,12 @@
 //! The caller's ids, to and from Python.
 
 use cosimd::{AnyIndex, Error, Id, memory};
-use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyList, PyString};
 
+use crate::array::shaped;
 use crate::error::exception;
 
 pub fn from_python(list: &Bound<PyList>) -> PyResult<Vec<Id>> {
@@ -43,7 +43,12 @@ pub fn positions(index: &AnyIndex, ids: Vec<Id>, must_exist: bool) -> Result<Vec
 }
 
 /// The array that names the rows at `positions`: their ids, or without ids, the positions.
-pub fn names(py: Python, index: &AnyIndex, mut positions: Vec<i64>) -> PyResult<Py<PyAny>> {
+pub fn names(
+    py: Python,
+    index: &AnyIndex,
+    mut positions: Vec<i64>,
+    shape: Option<[usize; 2]>,
+) -> PyResult<Py<PyAny>> {
     let mut texts = Vec::new();
     if index.has_ids() {
         for name in &mut positions {
@@ -57,10 +62,10 @@ pub fn names(py: Python, index: &AnyIndex, mut positions: Vec<i64>) -> PyResult<
             }
         }
         if !texts.is_empty() || positions.is_empty() && has_text_ids(index) {
-            return Ok(PyArray1::from_vec(py, texts).into_any().unbind());
+            return Ok(shaped(py, texts, shape));
         }
     }
-    Ok(positions.into_pyarray(py).into_any().unbind())
+    Ok(shaped(py, positions, shape))
 }
 
 fn has_text_ids(index: &AnyIndex) -> bool {

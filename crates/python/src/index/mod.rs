@@ -9,16 +9,16 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use cosimd::{AnyIndex, AnyRows, Error, Grouping, Id, Metric, RowKind, memory};
+use cosimd::{AnyIndex, AnyRows, Context, Error, Grouping, Id, Metric, RowKind, memory};
 use half::f16;
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
-use pyo3::types::PyList;
+use pyo3::types::{PyInt, PyList};
 use pyo3::{IntoPyObjectExt, prelude::*};
 
 use self::shared::{IN_PLACE, Shared, Snapshot};
-use crate::array::unsupported;
+use crate::array::{Type, View, shaped, unsupported};
 use crate::call::{SMALL, run};
 use crate::csr;
 use crate::error::exception;
@@ -59,7 +59,7 @@ impl Index {
                     index.extend_with(rows, context).map(|_| index)
                 }
             });
-            with_any_ids(index?, ids)
+            with_any_ids(index?, ids, context)
         })?;
         Ok(Self(Shared::new(Snapshot::new(index, None))))
     }
@@ -81,7 +81,7 @@ impl Index {
             // SAFETY: the rows lie in the arrays of `owner`, which the caller has promised not to
             // change. The index goes into a `Snapshot`, which keeps `owner` alive for all its clones.
             let rows = unsafe { std::mem::transmute::<AnyRows<'_>, AnyRows<'static>>(rows) };
-            with_any_ids(AnyIndex::new(rows, metric, context)?, ids)
+            with_any_ids(AnyIndex::new(rows, metric, context)?, ids, context)
         })?;
         Ok(Self(Shared::new(Snapshot::new(index, Some(owner.unbind())))))
     }
@@ -171,7 +171,7 @@ impl Index {
     }
 
     fn names(&self, py: Python, positions: PyReadonlyArray1<i64>) -> PyResult<Py<PyAny>> {
-        ids::names(py, &self.0.snapshot(py), positions.to_vec()?)
+        ids::names(py, &self.0.snapshot(py), positions.to_vec()?, None)
     }
 
     /// The rows at `positions`: their values end to end, or the arrays of a sparse matrix.
@@ -238,6 +238,34 @@ impl Index {
         named_hits(py, &index, query::search(py, &index, queries.view()?, &options)?)
     }
 
+    /// The shaped result of a search for the `k` best, or `None` unless the arguments are plain
+    /// float32 queries and a plain integer. Checking and shaping in Python would double a short call.
+    fn top(
+        &self,
+        queries: &Bound<PyAny>,
+        k: &Bound<PyAny>,
+        single_threaded: &Bound<PyAny>,
+    ) -> PyResult<Option<(Py<PyAny>, Py<PyAny>)>> {
+        let (py, single_threaded) = (queries.py(), single_threaded.is_truthy()?);
+        let (Ok(array), Ok(k)) = (queries.cast_exact::<PyUntypedArray>(), k.cast_exact::<PyInt>())
+        else {
+            return Ok(None);
+        };
+        let index = self.0.snapshot(py);
+        let is_ready = |view: &View| {
+            view.value_type == Type::F32
+                && index.kind() != RowKind::Sparse
+                && array.shape().last() == Some(&index.dim())
+        };
+        let (Some(view), Ok(k)) = (View::new(array).filter(is_ready), k.extract()) else {
+            return Ok(None);
+        };
+        let (queries, options) = (view.rows::<f32>()?, Options::top(k, single_threaded));
+        let hits = query::search(py, &index, InputView::Dense(queries.into()), &options)?;
+        let shape = (array.ndim() == 2).then_some([queries.len(), index.len().min(k)]);
+        Ok(Some((shaped(py, hits.scores, shape), ids::names(py, &index, hits.indices, shape)?)))
+    }
+
     fn neighbors(&self, py: Python, options: Options) -> PyResult<Py<PyAny>> {
         let index = self.0.snapshot(py);
         named_hits(py, &index, query::neighbors(py, &index, &options)?)
@@ -246,7 +274,8 @@ impl Index {
     fn pairs(&self, py: Python, options: Options) -> PyResult<Py<PyAny>> {
         let index = self.0.snapshot(py);
         let (firsts, seconds, scores) = query::pairs(py, &index, &options)?;
-        let (firsts, seconds) = (ids::names(py, &index, firsts)?, ids::names(py, &index, seconds)?);
+        let (firsts, seconds) =
+            (ids::names(py, &index, firsts, None)?, ids::names(py, &index, seconds, None)?);
         (firsts, seconds, scores.into_pyarray(py)).into_py_any(py)
     }
 
@@ -256,6 +285,11 @@ impl Index {
             .into_pyarray(py)
             .into_py_any(py)
     }
+
+    fn duplicates_in(&self, py: Python, rows: Input, options: Options) -> PyResult<Py<PyAny>> {
+        let originals = query::duplicates_in(py, &self.0.snapshot(py), rows.view()?, &options)?;
+        originals.into_pyarray(py).into_py_any(py)
+    }
 }
 
 impl Index {
@@ -264,7 +298,7 @@ impl Index {
         &self,
         py: Python,
         rows: &Input,
-        change: impl FnOnce(&mut AnyIndex, AnyRows, cosimd::Context) -> Result<R, Error> + Send,
+        change: impl FnOnce(&mut AnyIndex, AnyRows, Context) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
         let rows = rows.view()?;
         // Now and then even one sparse row merges many others, which is too long to hold the GIL for.
@@ -279,14 +313,15 @@ fn parse(metric: &str) -> PyResult<Metric> {
     metric.parse().map_err(exception)
 }
 
-fn with_any_ids(index: AnyIndex, ids: Option<Vec<Id>>) -> Result<AnyIndex, Error> {
-    match ids {
-        Some(ids) => index.with_ids(ids),
-        None => Ok(index),
-    }
+fn with_any_ids<'a>(
+    mut index: AnyIndex<'a>,
+    ids: Option<Vec<Id>>,
+    context: Context,
+) -> Result<AnyIndex<'a>, Error> {
+    ids.map_or(Ok(()), |ids| index.set_ids(ids, context)).map(|()| index)
 }
 
 fn named_hits(py: Python, index: &AnyIndex, hits: Hits) -> PyResult<Py<PyAny>> {
-    let names = ids::names(py, index, hits.indices)?;
+    let names = ids::names(py, index, hits.indices, None)?;
     (hits.scores.into_pyarray(py), names, hits.offsets.into_pyarray(py)).into_py_any(py)
 }

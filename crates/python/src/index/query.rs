@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use cosimd::{AnyIndex, Error, Grouping, Pair, memory};
+use cosimd::{AnyIndex, AnyRows, Error, Grouping, Hit, Pair, Search, memory};
 use pyo3::prelude::*;
 
 use crate::call::SMALL;
@@ -10,8 +10,7 @@ use crate::hits::Hits;
 use crate::input::InputView;
 use crate::search::Options;
 
-/// A list of hits for each of millions of queries would cost more than a small index's search, so
-/// the lists of this many queries at a time are flattened.
+/// The hits of this many queries at a time are copied to the result, so few are ever held twice.
 const BATCH: usize = 16_384;
 
 /// A search that takes fewer microseconds is [`SMALL`].
@@ -30,21 +29,40 @@ pub fn search(
     options: &Options,
 ) -> PyResult<Hits> {
     options.check_room(queries.len(), index.len())?;
+    let width = options.hits_per_query(index.len());
     options.run(py, size(index, queries.len(), options), |search, context| {
         queries.with_rows(context, |queries| {
             let mut hits = Hits::new(&[])?;
             for first in (0..queries.len().max(1)).step_by(BATCH) {
                 let batch = queries.slice(first..queries.len().min(first + BATCH));
-                hits.extend(&index.search_batch(batch, search).map_err(|error| match error {
-                    Error::NonFiniteQuery { query } => {
-                        Error::NonFiniteQuery { query: first + query }
-                    }
-                    error => error,
-                })?)?;
+                append_hits(index, batch, search, width, &mut hits).map_err(
+                    |error| match error {
+                        Error::NonFiniteQuery { query } => {
+                            Error::NonFiniteQuery { query: first + query }
+                        }
+                        error => error,
+                    },
+                )?;
             }
             Ok(hits)
         })
     })
+}
+
+/// If every query will have `width` hits, they need no list each.
+fn append_hits(
+    index: &AnyIndex,
+    queries: AnyRows,
+    search: Search,
+    width: Option<usize>,
+    hits: &mut Hits,
+) -> Result<(), Error> {
+    let Some(width @ 1..) = width else {
+        return hits.extend(index.search_batch(queries, search)?.iter().map(Vec::as_slice));
+    };
+    let mut flat = memory::filled(queries.len().saturating_mul(width), Hit::default())?;
+    index.search_batch_into(queries, search, &mut flat, &mut memory::filled(queries.len(), 0)?)?;
+    hits.extend(flat.chunks_exact(width))
 }
 
 pub fn neighbors(py: Python, index: &AnyIndex, options: &Options) -> PyResult<Hits> {
@@ -90,10 +108,25 @@ pub fn duplicates(
 ) -> PyResult<Vec<i64>> {
     let size = size(index, options.most_allowed(index.len()), options).max(index.next_position());
     options.run(py, size, |search, _| {
-        let mut originals = memory::with_capacity(index.next_position())?;
-        originals.resize(index.next_position(), -1);
+        let mut originals = memory::filled(index.next_position(), -1)?;
         index.iter().for_each(|(position, _)| originals[position] = position as i64);
         for duplicate in index.duplicates(search, grouping)? {
+            originals[duplicate.row] = duplicate.original as i64;
+        }
+        Ok(originals)
+    })
+}
+
+/// For each of `rows`, the position of its best match in the index, or -1 if it has none.
+pub fn duplicates_in(
+    py: Python,
+    index: &AnyIndex,
+    rows: InputView,
+    options: &Options,
+) -> PyResult<Vec<i64>> {
+    options.run(py, size(index, rows.len(), options), |search, context| {
+        let mut originals = memory::filled(rows.len(), -1)?;
+        for duplicate in rows.with_rows(context, |rows| index.duplicates_in(rows, search))? {
             originals[duplicate.row] = duplicate.original as i64;
         }
         Ok(originals)

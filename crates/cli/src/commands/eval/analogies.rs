@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
-use cosimd::{Metric, Search};
+use cosimd::{AnyIndex, Context, Metric};
 use serde::Serialize;
 
 use crate::labels::Labels;
 use crate::progress::Bar;
 use crate::read::Section;
-use crate::searcher::Searcher;
 use crate::text::compose;
 use crate::vectors::{Name, Term, Values};
 use crate::write::{Page, Style};
@@ -68,7 +67,8 @@ pub fn evaluate(
         words.len() / 4
     );
 
-    let mut searcher = Searcher::new(values.rows()?.slice(0..labels.len()), Metric::Cosine);
+    let index =
+        AnyIndex::new(values.rows()?.slice(0..labels.len()), Metric::Cosine, Context::new())?;
     let bar = Bar::new("answering", Some(answerable.len() as u64));
     let word = |row: usize| key(labels.get(row));
     for batch in answerable.chunks(QUESTIONS_PER_BATCH) {
@@ -76,11 +76,7 @@ pub fn evaluate(
             [(b, 1.0), (c, 1.0), (a, -1.0)].map(|(row, sign)| Term { row, sign }).to_vec()
         };
         let queries = values.sums(&batch.iter().map(terms).collect::<Vec<_>>())?;
-        let hits = searcher.search(
-            queries.rows()?,
-            Search::top(CANDIDATES + 3),
-            answerable.len() == batch.len(),
-        )?;
+        let hits = index.search_batch(queries.rows()?, CANDIDATES + 3)?;
         for (&(section, [a, b, c, expected]), hits) in batch.iter().zip(hits) {
             let others = hits.iter().filter(|hit| ![a, b, c].contains(&hit.index));
             let candidates: Vec<_> = others.take(CANDIDATES).map(|hit| word(hit.index)).collect();
