@@ -14,10 +14,13 @@ use crate::race::{Contestant, Table, medians, random};
 const DIM: usize = 384;
 const ROWS: usize = 100_000;
 
+/// Prints a named row of the table, given the rows and the queries.
+type Case = fn(&Table, &str, Rows, Rows);
+
 pub fn run(table: &Table) {
     let (values, queries) = (random(ROWS * DIM, 1), random(200 * DIM, 2));
     let (rows, queries) = (Rows::new(&values, DIM).unwrap(), Rows::new(&queries, DIM).unwrap());
-    let cases: [(&str, fn(&Table, &str, Rows, Rows)); 5] = [
+    let cases: [(&str, Case); 5] = [
         ("search f16 rows", half_rows),
         ("search grown row by row", grown),
         ("search that prunes nothing", unprunable),
