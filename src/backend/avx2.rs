@@ -160,6 +160,15 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
+    fn min_max(self, a: [f64; 16], b: [f64; 16]) -> ([f64; 16], [f64; 16]) {
+        let [mut low, mut high]: [[__m256d; 4]; 2] = cast([a, b]);
+        for (a, b) in low.iter_mut().zip(&mut high) {
+            (*a, *b) = in_registers!((_mm256_min_pd(*a, *b), _mm256_max_pd(*a, *b)));
+        }
+        (cast(low), cast(high))
+    }
+
+    #[inline(always)]
     fn greater(self, a: f32x8, b: f32x8) -> f32x8 {
         cast(in_registers!(_mm256_max_ps(cast(a), cast(b))))
     }

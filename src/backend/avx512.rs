@@ -178,6 +178,15 @@ impl<const VNNI: bool> Lanes for Avx512<VNNI> {
     }
 
     #[inline(always)]
+    fn min_max(self, a: [f64; 16], b: [f64; 16]) -> ([f64; 16], [f64; 16]) {
+        let [mut low, mut high]: [[__m512d; 2]; 2] = cast([a, b]);
+        for (a, b) in low.iter_mut().zip(&mut high) {
+            (*a, *b) = in_registers!((_mm512_min_pd(*a, *b), _mm512_max_pd(*a, *b)));
+        }
+        (cast(low), cast(high))
+    }
+
+    #[inline(always)]
     fn greater(self, a: __m512, b: __m512) -> __m512 {
         in_registers!(_mm512_max_ps(a, b))
     }

@@ -4,6 +4,9 @@
 //! are compiled here, once, and not in each crate that uses them.
 
 use crate::Rows;
+use crate::kernel::exact::PerQuery;
+use crate::kernel::exact::select::Keys;
+use crate::kernel::exact::tile::ExactJob;
 use crate::kernel::tile::TileJob;
 
 /// Declares a table, with a safe method for each entry.
@@ -53,6 +56,8 @@ table! {
         fn best_query_offset(first: &[f32], second: &[f32]) -> usize;
         fn panel_width() -> usize;
         fn tiles(job: &TileJob, out: &mut [&mut [f32]]);
+        fn exact_scores(job: &mut ExactJob) -> bool;
+        fn select(scores: &[PerQuery], keys: &mut [Keys]);
         fn maxsim_panel_width() -> usize;
         fn best_cosines(panels: &[f32], rows: Rows, best: &mut [f32]) -> bool;
         fn peak_burst(rounds: usize) -> u64;
@@ -125,12 +130,14 @@ macro_rules! entry_points {
 macro_rules! float_entry_points {
     ($lanes:expr $(, $features:literal)?) => {
         pub(in crate::backend) static FLOAT_KERNELS: crate::backend::FloatKernels = {
-            use crate::kernel::{many, maxsim, pair, pair_f64, tile};
+            use crate::kernel::{exact, many, maxsim, pair, pair_f64, tile};
             crate::backend::FloatKernels {
                 normalize: entry!($lanes, $($features)?, pair::normalize, (row: &mut [f32])),
                 best_query_offset: entry!($lanes, $($features)?, many::best_query_offset, (first: &[f32], second: &[f32]) -> usize),
                 panel_width: entry!($lanes, $($features)?, tile::panel_width, () -> usize),
                 tiles: entry!($lanes, $($features)?, tile::tiles, (job: &crate::kernel::tile::TileJob, out: &mut [&mut [f32]])),
+                exact_scores: entry!($lanes, $($features)?, exact::tile::exact_scores, (job: &mut exact::tile::ExactJob) -> bool),
+                select: entry!($lanes, $($features)?, exact::select::select, (scores: &[exact::PerQuery], keys: &mut [exact::select::Keys])),
                 maxsim_panel_width: entry!($lanes, $($features)?, maxsim::panel_width, () -> usize),
                 best_cosines: entry!($lanes, $($features)?, maxsim::best_cosines, (panels: &[f32], rows: crate::Rows, best: &mut [f32]) -> bool),
                 peak_burst: entry!($lanes, $($features)?, tile::peak_burst, (rounds: usize) -> u64),

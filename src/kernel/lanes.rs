@@ -3,6 +3,8 @@
 //! A value of an implementing type is a token: it can only be had where the CPU runs its
 //! instructions, so every method is safe to call.
 
+use bytemuck::cast;
+
 use super::real::Real;
 use super::value::Value;
 
@@ -95,6 +97,13 @@ pub trait Lanes: Floats<Total = f32> {
     fn clamp(self, vector: Self::Vector) -> Self::Vector;
     /// The greater of each pair of lanes, none of which is NaN.
     fn greater(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
+    /// The lesser and the greater of each pair of values, none of which is NaN.
+    #[inline(always)]
+    fn min_max(self, a: [f64; 16], b: [f64; 16]) -> ([f64; 16], [f64; 16]) {
+        let [[a0, a1], [b0, b1]]: [[wide::f64x8; 2]; 2] = cast([a, b]);
+        (cast([a0.fast_min(b0), a1.fast_min(b1)]), cast([a0.fast_max(b0), a1.fast_max(b1)]))
+    }
 
     /// At most `WIDTH` values, then zeros; a plain load where the compiler sees a whole vector.
     #[inline(always)]

@@ -79,6 +79,18 @@ pub fn cosines_or<L: Lanes, A: Value, B: Value, S: Real>(
     }
 }
 
+/// The sum of the squares of each of `rows`, as [`cosines`] finds it.
+#[inline(always)]
+pub fn squares<L: Lanes>(lanes: L, rows: &[&[f32]], out: &mut [f32]) {
+    let mut sums = [[0.0f32; BATCH]; 2];
+    for (out, stream) in
+        out[..rows.len()].chunks_mut(BATCH).zip(Stream::start(lanes, rows).batches())
+    {
+        next_sums(lanes, DotAndSquares, rows[0], stream, &mut sums);
+        out.copy_from_slice(&sums[1][..out.len()]);
+    }
+}
+
 /// The bytes after the start of a cache line at which a query is read fastest, beside rows like these
 /// two. Rows that are loaded with a head want a query that has the same one.
 #[inline(always)]

@@ -3,6 +3,7 @@
 //! A term passes through at most 40 roundings: 31 in its lane of half a block, 1 as the halves are
 //! added, 5 as the 32 lanes are, 2 as the three blocks of a span are, and 1 as the `f64` sum of the
 //! spans is narrowed. The order depends on the length alone, so back ends agree bit for bit.
+//! `exact/order.rs` follows the same order.
 
 use super::block::{BLOCK_STEPS, MAX_REGISTERS, block, block_in_order, fold, run};
 use super::lanes::Arithmetic;
@@ -16,14 +17,14 @@ const SHORT: usize = 512;
 /// From this length on, it pays to load apart the head of a vector that starts within a cache line.
 pub const WORTH_A_HEAD: usize = 256;
 /// Blocks that are added before their sum moves to `f64`.
-const SPAN_BLOCKS: usize = 3;
+pub const SPAN_BLOCKS: usize = 3;
 /// Rows whose lanes are added up together.
 const GROUP: usize = 4;
 /// The most rows that [`batch_sums`] takes at once. The pipeline drains after each batch.
 pub const BATCH: usize = 64;
 
 #[inline(always)]
-fn is_short<M: Arithmetic>(len: usize) -> bool {
+pub fn is_short<M: Arithmetic>(len: usize) -> bool {
     len < SHORT.min(block_len::<M>() / 2)
 }
 

@@ -19,7 +19,6 @@ mod winograd;
 pub use self::bands::CosineBands;
 pub use self::maxsim::maxsim_into;
 pub use self::owned::Matrix;
-pub(crate) use self::packed::multiply;
 use crate::{Backend, Context, Element, Error, Rows};
 
 /// What a matrix holds.

@@ -5,7 +5,7 @@
 //! Bytes stay integers where the back end multiplies those faster, and are scaled afterwards.
 
 use super::Measure;
-use super::operand::{Operand, RowFacts};
+use super::operand::Operand;
 use super::packing::{BytePairs, Packer, Packing, Plain, even_segments, segments};
 use super::tuning::{BLOCK_COLUMNS, MAX_DIM, MAX_UNSPLIT, MIN_PACKED_COLUMNS, PACKED_WORDS};
 use crate::exec::runs;
@@ -18,24 +18,6 @@ pub fn packed_columns(columns: usize, dim: usize) -> usize {
     let fit = PACKED_WORDS / even_segments(dim, MAX_UNSPLIT, 1);
     let most = fit.clamp(MIN_PACKED_COLUMNS, BLOCK_COLUMNS).next_multiple_of(MAX_PANEL_WIDTH);
     columns.div_ceil(columns.div_ceil(most)).next_multiple_of(MAX_PANEL_WIDTH).min(columns)
-}
-
-/// [`multiply_operands`], for rows that take part in no other block.
-pub fn multiply<A: Element, B: Element>(
-    backend: Backend,
-    measure: Measure,
-    a: &(impl Source<A> + Copy),
-    b: &(impl Source<B> + Copy),
-    upper: bool,
-    out: &mut [&mut [f32]],
-) -> bool {
-    // The caches only save time, so the product goes on without them.
-    let cache = |rows| RowFacts::cache(rows, b.at(0).len() > MAX_UNSPLIT).unwrap_or_default();
-    let (a, b) = (
-        Operand { rows: *a, facts: &cache(a.count()) },
-        Operand { rows: *b, facts: &cache(b.count()) },
-    );
-    multiply_operands(backend, measure, &a, &b, upper, out)
 }
 
 /// `out[i][j]` = the measure of `a[i]` and `b[j]`; if `upper`, only where `j >= i`.

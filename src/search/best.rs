@@ -1,5 +1,6 @@
 //! Hits, their order, and the selection of the best.
 
+use crate::kernel::ordered::ordered;
 use crate::{Error, memory};
 
 /// A row that a search found. Hits come best first, and equal scores in order of position.
@@ -28,19 +29,6 @@ pub struct Pair {
     pub second: usize,
     /// Their cosine, or their score by another [`Metric`](crate::Metric).
     pub score: f32,
-}
-
-/// An integer in the order of `score`, with -0 equal to 0. Integers compare without branches.
-#[inline]
-pub fn ordered(score: f32) -> i32 {
-    let bits = (score + 0.0).to_bits() as i32;
-    bits ^ ((bits >> 31) & i32::MAX)
-}
-
-/// The score of which `ordered` gave `key`.
-#[inline]
-pub fn unordered(key: i32) -> f32 {
-    f32::from_bits((key ^ ((key >> 31) & i32::MAX)) as u32)
 }
 
 /// A hit as one number that is lower for a better hit: its score's order, its position, and then

@@ -26,7 +26,14 @@ pub trait Scan: Sync {
     fn block_sizes(&self, search: &Search) -> (usize, usize);
     /// The hits of each of the job's queries. An error names the first query at fault.
     fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error>;
+    /// The same, for a caller that has its own place for the hits.
+    fn scan_each(&self, job: Job, sink: HitSink) -> Result<(), Error> {
+        self.scan(job)?.iter_mut().try_for_each(|hits| sink(hits))
+    }
 }
+
+/// Takes the hits of one query after another.
+pub type HitSink<'a> = &'a mut dyn FnMut(&mut [Hit]) -> Result<(), Error>;
 
 /// A block of queries, and what to find for them.
 #[derive(Clone, Copy)]
@@ -77,12 +84,15 @@ pub fn batch_into(
         (queries, out, counts)
     });
     plan.workers.for_each(blocks, |(queries, out, counts)| {
-        let found = plan.scan(&Vec::from_iter(queries), false, &tracker)?;
-        for (query, mut hits) in found.into_iter().enumerate() {
-            orient(scan.metric(), &mut hits);
-            out[query * width..][..hits.len()].copy_from_slice(&hits);
-            counts[query] = hits.len();
-        }
+        let mut query = 0;
+        plan.with_job(&Vec::from_iter(queries), false, &tracker, |job| {
+            scan.scan_each(job, &mut |hits| {
+                orient(scan.metric(), hits);
+                out[query * width..][..hits.len()].copy_from_slice(hits);
+                (counts[query], query) = (hits.len(), query + 1);
+                Ok(())
+            })
+        })?;
         tracker.advance(counts.len())
     })
 }
@@ -135,8 +145,18 @@ impl<'a> Plan<'a> {
         later_only: bool,
         tracker: &Tracker,
     ) -> Result<Vec<Vec<Hit>>, Error> {
+        self.with_job(queries, later_only, tracker, |job| self.scan.scan(job))
+    }
+
+    fn with_job<R>(
+        &self,
+        queries: &[usize],
+        later_only: bool,
+        tracker: &Tracker,
+        work: impl FnOnce(Job) -> R,
+    ) -> R {
         let (search, context) = (self.search, self.search.context.without_progress());
         let context = if self.workers.count() > 1 { context.single_threaded() } else { context };
-        self.scan.scan(Job { queries, search, context, later_only, poll: &|| tracker.check() })
+        work(Job { queries, search, context, later_only, poll: &|| tracker.check() })
     }
 }

@@ -166,18 +166,21 @@ impl<'a, T: Element> Index<'a, T> {
         metric: Metric,
         context: Context,
     ) -> Result<Self, Error> {
-        Self::for_queries(rows, metric, usize::MAX, context)
+        Self::for_queries(rows, metric, usize::MAX, false, context)
     }
 
-    /// An index that prepares only as much as this many `queries` can repay.
+    /// An index that prepares only as much as this many `queries` can repay. `reads_all` says whether
+    /// their search leaves no row out.
     pub(super) fn for_queries(
         rows: Rows<'a, T>,
         metric: Metric,
         queries: usize,
+        reads_all: bool,
         context: Context,
     ) -> Result<Self, Error> {
         let mut index = Self::over(External::Borrowed(rows), metric, context)?;
         index.layout.queries = queries;
+        index.layout.checks_late = reads_all && index.layout.encoder().is_none();
         index.with_external_rows(rows.len(), &|row| row, context)
     }
 
@@ -186,7 +189,13 @@ impl<'a, T: Element> Index<'a, T> {
         if metric == Metric::Hamming {
             return Err(Error::UnsupportedMetric { metric, with: "an index" });
         }
-        let layout = Layout { external, backend: context.backend, metric, queries: usize::MAX };
+        let layout = Layout {
+            external,
+            backend: context.backend,
+            metric,
+            queries: usize::MAX,
+            checks_late: false,
+        };
         let (segments, windows, rotation) = Default::default();
         Ok(Self { layout, segments, windows, rotation, len: 0, next_position: 0 })
     }

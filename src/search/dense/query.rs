@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 
 use super::scan::DenseScan;
-use super::tuning::LEAST_QUERIES_FOR_TILES;
 use crate::search::{driver, join};
 use crate::{Element, Error, Hit, Index, Pair, Rows, Search, memory};
 
@@ -33,10 +32,9 @@ pub fn search_batch<'s, T: Element>(
     // Progress counts queries, so the preparation only asks whether to stop.
     let tracker = search.context.tracker(queries.len());
     let poll = |_| tracker.check().map_or(ControlFlow::Break(()), ControlFlow::Continue);
-    // Rows are checked as they are scored only if every one of them will be.
-    let scores_all = !queries.is_empty() && search.k > 0 && !search.is_filtered();
-    let count = if scores_all { queries.len() } else { queries.len().max(LEAST_QUERIES_FOR_TILES) };
-    let index = Index::for_queries(rows, metric, count, search.context.progress(&poll))?;
+    let reads_all = !queries.is_empty() && search.k > 0 && !search.is_filtered();
+    let context = search.context.progress(&poll);
+    let index = Index::for_queries(rows, metric, queries.len(), reads_all, context)?;
     index.search_batch(queries, search).map_err(|error| match error {
         // Segments are not scanned in order, and the error should name the first row at fault.
         Error::NonFiniteRow { row } => {

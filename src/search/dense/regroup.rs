@@ -10,12 +10,9 @@ use std::sync::Arc;
 use super::Index;
 use super::screening::{Basis, Cluster, Codes, Source, WINDOW_POSITIONS, Window};
 use super::segment::Segment;
-use super::tuning::LEAST_ROWS_FOR_CLUSTERS;
+use super::tuning::{CLUSTERING_COST, LEAST_ROWS_FOR_CLUSTERS};
 use crate::exec::Tracker;
 use crate::{Context, Element, Error};
-
-/// Clustering a row and moving its codes takes about this many nanoseconds.
-const CLUSTERING_COST: usize = 300;
 
 impl<T: Element> Index<'_, T> {
     /// Where in the list of windows the one that spans `position` is.

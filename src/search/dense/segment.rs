@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::screening::{Basis, Codes, Encoder, Role};
 use super::storage::{External, Slots, StoredRows};
-use super::tuning::{LEAST_QUERIES_FOR_CODES, LEAST_QUERIES_FOR_TILES, segment_rows};
+use super::tuning::{LEAST_QUERIES_FOR_CODES, segment_rows};
 use crate::{Backend, Element, Error, Metric, Rows};
 
 /// What all segments of an index have in common.
@@ -16,6 +16,9 @@ pub struct Layout<'a, T> {
     pub metric: Metric,
     /// The most queries that the index will answer, which limits what is worth preparing.
     pub queries: usize,
+    /// Whether the rows are checked as they are scored, which saves a pass over them. That needs a
+    /// search that scores them all.
+    pub checks_late: bool,
 }
 
 impl<T: Element> Layout<'_, T> {
@@ -34,12 +37,6 @@ impl<T: Element> Layout<'_, T> {
         encoder.filter(|_| self.queries >= LEAST_QUERIES_FOR_CODES)
     }
 
-    /// Whether the rows are checked as they are scored, and not before. For so few queries, every row
-    /// is scored, and a pass of its own would double the time.
-    pub fn checks_late(&self) -> bool {
-        self.queries < LEAST_QUERIES_FOR_TILES
-    }
-
     /// The codes of `rows`, if there is a basis. A row that is not finite is an error either way.
     pub fn encode(
         &self,
@@ -54,7 +51,7 @@ impl<T: Element> Layout<'_, T> {
     }
 
     fn check(&self, rows: &[&[T]]) -> Result<(), Error> {
-        let rows = if self.checks_late() { &[] } else { rows };
+        let rows = if self.checks_late { &[] } else { rows };
         let faulty = rows.iter().position(|row| self.backend.norm(row).is_nan());
         faulty.map_or(Ok(()), |row| Err(Error::NonFiniteRow { row }))
     }

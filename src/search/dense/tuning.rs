@@ -14,7 +14,7 @@ pub fn segment_rows(dim: usize) -> usize {
 }
 
 /// Fewer rows than this are scored sooner than a query could be encoded.
-pub const LEAST_ROWS_FOR_CODES: usize = 16;
+pub const LEAST_ROWS_FOR_CODES: usize = 128;
 
 // Centres and axes
 
@@ -55,6 +55,8 @@ pub const QUERIES_PER_DIM_FOR_AXES: usize = 6;
 /// each visit: a tenth for one query, and a seventh for `pairs`.
 pub const CLUSTER_ROWS: usize = 1024;
 const _: () = assert!(CLUSTER_ROWS <= MAX_SLOTS && CLUSTER_ROWS.is_multiple_of(BAND_ROWS));
+/// Clustering a row and moving its codes takes about this many nanoseconds.
+pub const CLUSTERING_COST: usize = 300;
 /// The rows from which the direction of a split is found, and the rounds of two-means on them.
 pub const SPLIT_SAMPLE: usize = 192;
 pub const SPLIT_ROUNDS: usize = 5;
@@ -91,8 +93,17 @@ pub const DEPTH_PER_CLOSENESS: f32 = 1.5;
 pub const FIRST_MARGIN_SHARE: f32 = 0.6;
 /// Moving a row's codes costs as much as screening them for this many queries.
 pub const GATHER_COST: usize = 16;
-/// The queries that pay for packing a segment's rows into `f32` panels.
+
+// Exact scores
+
+/// Fewer queries are scored sooner one at a time than in a panel that is mostly padding.
 pub const LEAST_QUERIES_FOR_TILES: usize = 6;
+/// The values of queries and of their scores that are held at once, in the L2 cache. Each such batch
+/// packs the rows again.
+pub const VALUES_IN_PANELS: usize = 96 << 10;
+/// The most rows, and the most values in them, that are searched on one thread by sorting all scores.
+pub const MOST_SMALL_ROWS: usize = 2048;
+pub const MOST_SMALL_VALUES: usize = 1 << 20;
 
 // Thresholds and blocks
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::search::best::ordered;
+use crate::kernel::ordered::ordered;
 
 /// The `k` slots with the highest values so far. Unlike the selection of hits, it knows the `k`-th
 /// value after every offer, which keeps most later slots from being offered at all.

@@ -14,7 +14,8 @@ use super::scope::Scope;
 use super::sums::Sums;
 use super::terms::{self, Term};
 use crate::Error;
-use crate::search::best::{Best, ordered};
+use crate::kernel::ordered::ordered;
+use crate::search::best::Best;
 use crate::sparse::query::Query;
 use crate::sparse::{Rows, Vector};
 

@@ -106,13 +106,15 @@ impl<'a, T: Element> Graph<'a, T> {
         tracker: &Tracker,
     ) -> Result<Vec<Option<Vec<Hit>>>, Error> {
         let mut found = memory::filled(self.len(), None)?;
-        let scorer = Scorer { index: self.index, backend: self.backend };
+        let scorer = Scorer { backend: self.backend, metric: self.index.metric() };
         workers.for_each(found.chunks_mut(256).zip((0..).step_by(256)), |(found, first)| {
             let mut query = vec![0.0; self.index.dim()];
             for (out, row) in found.iter_mut().zip(first..) {
                 let Some(mut list) = self.lock(row).take() else { continue };
                 self.backend.kernels().widen(self.row(row), false, &mut query);
-                list.rescore(|candidates, best| scorer.rescore(&query, candidates, best));
+                list.rescore(|candidates, best| {
+                    scorer.rescore(self.index, &query, candidates, best)
+                });
                 let (hits, guess) = list.finish()?;
                 *out = held(guess, &hits, self.k).then_some(hits);
             }

@@ -21,7 +21,7 @@ use super::tuning::{CLUSTER_ROWS, GROUP_ROWS, MOST_SYMMETRIC_K, THRESHOLD_CLASSE
 use crate::exec::{Tracker, Workers, runs};
 use crate::kernel::cascade::Target;
 use crate::kernel::codes::Record;
-use crate::search::best::ordered;
+use crate::kernel::ordered::ordered;
 use crate::search::driver::Scan;
 use crate::search::join::Scanner;
 use crate::{Element, Error, Hit, Search, memory};

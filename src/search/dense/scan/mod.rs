@@ -2,6 +2,7 @@
 //!
 //! Each thread makes a [`pass`], in which one of the [`stages`] bounds the scores of a [`part`]'s
 //! rows. Rows that might be hits go on each query's [`shortlist`], and the best of those are scored.
+//! A [`small`] number of rows is simply scored.
 
 mod block;
 mod guess;
@@ -9,21 +10,24 @@ mod nearest;
 mod part;
 mod pass;
 mod route;
+mod scorer;
 mod shortlist;
 mod shortlists;
+mod small;
 mod stages;
 #[cfg(test)]
 mod tests;
 
 use self::block::Block;
-pub use self::block::Scorer;
 pub use self::guess::{Guessing, held};
+pub use self::scorer::Scorer;
 pub use self::shortlist::{Candidate, Shortlist};
 use super::tuning::BLOCK_QUERIES;
 use super::{Index, neighbors};
 use crate::each::pair_cost;
 use crate::exec::Tracker;
-use crate::search::driver::{Job, Scan};
+use crate::kernel::exact::PANEL_QUERIES;
+use crate::search::driver::{HitSink, Job, Scan};
 use crate::search::join::Join;
 use crate::search::merge::merge_parts;
 use crate::{Backend, Element, Error, Hit, Metric, Rows, Search, memory};
@@ -65,6 +69,9 @@ impl<T: Element> Scan for DenseScan<'_, T> {
     fn cost(&self, search: &Search) -> usize {
         let (index, rows) = (self.index, search.most_allowed(self.rows()));
         let (dim, pair) = (index.dim(), pair_cost(index.dim()));
+        if self.is_small(search, PANEL_QUERIES) {
+            return small::cost(rows, dim, search.k, PANEL_QUERIES) / PANEL_QUERIES + pair;
+        }
         let values_per_nanosecond = match stages::encoder_for(index, search.context.backend) {
             Some(_) if index.rotation.basis.is_some() => 512,
             Some(_) => 256,
@@ -76,6 +83,9 @@ impl<T: Element> Scan for DenseScan<'_, T> {
     }
 
     fn block_sizes(&self, search: &Search) -> (usize, usize) {
+        if self.is_small(search, PANEL_QUERIES) {
+            return (PANEL_QUERIES / 2, BLOCK_QUERIES);
+        }
         // The records of a block stay in the L2 cache, and its shortlists within a few megabytes.
         let listed = if search.k < self.rows() { search.k } else { 0 };
         let most = if self.index.segments.len() > 2 { BLOCK_QUERIES } else { 40 };
@@ -83,7 +93,19 @@ impl<T: Element> Scan for DenseScan<'_, T> {
     }
 
     fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
-        self.scan_counting(job, &mut Work::default())
+        if !self.is_small_job(job) {
+            return self.scan_counting(job, &mut Work::default());
+        }
+        let mut found = Vec::with_capacity(job.queries.len());
+        self.scan_each(job, &mut |hits| memory::copy(hits).map(|hits| found.push(hits)))?;
+        Ok(found)
+    }
+
+    fn scan_each(&self, job: Job, sink: HitSink) -> Result<(), Error> {
+        if !self.is_small_job(job) {
+            return self.scan(job)?.iter_mut().try_for_each(|hits| sink(hits));
+        }
+        small::search(self.index, job, &self.queries_of(job, &mut Vec::new())?, sink)
     }
 }
 
@@ -109,19 +131,36 @@ impl<T: Element> Join for DenseScan<'_, T> {
 }
 
 impl<T: Element> DenseScan<'_, T> {
-    fn scan_counting(&self, job: Job, work: &mut Work) -> Result<Vec<Vec<Hit>>, Error> {
+    fn is_small(&self, search: &Search, queries: usize) -> bool {
+        let can_screen = stages::encoder_for(self.index, search.context.backend).is_some();
+        small::suits(self.index, search, queries, can_screen)
+    }
+
+    fn is_small_job(&self, job: Job) -> bool {
+        !job.later_only && self.is_small(job.search, job.queries.len())
+    }
+
+    /// The values of the queries of `job`. Those of a self-join are copied to `widened`.
+    fn queries_of<'q>(
+        &'q self,
+        job: Job,
+        widened: &'q mut Vec<f32>,
+    ) -> Result<Vec<&'q [f32]>, Error> {
+        if let Some(queries) = self.queries {
+            return Ok(job.queries.iter().map(|&query| queries.row(query)).collect());
+        }
         let dim = self.index.dim();
-        let mut widened;
-        let queries = if let Some(queries) = self.queries {
-            job.queries.iter().map(|&query| queries.row(query)).collect()
-        } else {
-            widened = memory::zeros(job.queries.len(), dim)?;
-            for (&row, out) in job.queries.iter().zip(widened.chunks_exact_mut(dim)) {
-                let row = self.index.get(row).ok_or(Error::NoSuchRow { row })?;
-                job.context.backend.kernels().widen(row, false, out);
-            }
-            widened.chunks_exact(dim).collect()
-        };
+        *widened = memory::zeros(job.queries.len(), dim)?;
+        for (&row, out) in job.queries.iter().zip(widened.chunks_exact_mut(dim)) {
+            let row = self.index.get(row).ok_or(Error::NoSuchRow { row })?;
+            job.context.backend.kernels().divide(row, 1.0, out);
+        }
+        Ok(widened.chunks_exact(dim).collect())
+    }
+
+    fn scan_counting(&self, job: Job, work: &mut Work) -> Result<Vec<Vec<Hit>>, Error> {
+        let mut widened = Vec::new();
+        let queries = self.queries_of(job, &mut widened)?;
         let block = Block::new(self.index, job, queries)?;
         if job.search.k == 0 {
             return Ok(vec![Vec::new(); job.queries.len()]);

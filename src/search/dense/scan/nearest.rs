@@ -3,7 +3,7 @@
 use super::block::Block;
 use super::part::{Kind, Part};
 use super::stages::Rotated;
-use crate::search::best::ordered;
+use crate::kernel::ordered::ordered;
 use crate::search::dense::screening::{POINT_DIMS, Point};
 use crate::search::dense::tuning::*;
 use crate::{Element, Error, Rows, memory};

@@ -12,6 +12,7 @@ use super::part::Part;
 use super::shortlist::Shortlist;
 use super::shortlists::Shortlists;
 use super::stages::{self, Rotated, Stage, Visit};
+use crate::search::dense::screening::Encoder;
 use crate::{Element, Error, Hit};
 
 pub struct Pass<'a, T> {
@@ -36,12 +37,14 @@ impl<'a, T: Element> Pass<'a, T> {
     /// A pass over some of this many `parts`.
     pub fn new(
         block: &'a Block<'a, T>,
+        encoder: Option<Encoder>,
         rotated: Option<&'a Rotated<'a>>,
         guessing: Guessing,
         parts: usize,
     ) -> Self {
-        let stages =
-            stages::for_block(block, rotated).map(|stage| (stage, Backoff::default())).collect();
+        let stages = stages::for_block(block.queries.len(), encoder, rotated)
+            .map(|stage| (stage, Backoff::default()))
+            .collect();
         let shortlists = Shortlists::new(block, guessing);
         Self { shortlists, stages, guessing, visited: 0, parts, open: Vec::new() }
     }

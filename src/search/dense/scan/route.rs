@@ -20,6 +20,8 @@ use crate::{Element, Error};
 struct Route<'a, T> {
     block: &'a Block<'a, T>,
     parts: &'a [Part<'a, T>],
+    /// None if codes are not used.
+    encoder: Option<Encoder>,
     rotated: Option<&'a Rotated<'a>>,
     nearest: Option<&'a Nearest>,
     guessing: Guessing,
@@ -53,6 +55,7 @@ pub fn run<T: Element>(
     let route = Route {
         block,
         parts,
+        encoder,
         rotated: rotated.as_ref(),
         nearest: nearest.as_ref(),
         guessing,
@@ -118,7 +121,7 @@ impl<'a, T: Element> Route<'a, T> {
     }
 
     fn pass(&self) -> Pass<'a, T> {
-        Pass::new(self.block, self.rotated, self.guessing, self.parts.len())
+        Pass::new(self.block, self.encoder, self.rotated, self.guessing, self.parts.len())
     }
 
     fn visit(

@@ -8,7 +8,8 @@ use wide::{f32x4, f32x16};
 use super::guess::Guessing;
 use crate::kernel::cascade::Survivors;
 use crate::kernel::codes::PANEL_ROWS;
-use crate::search::best::{Best, ordered, unordered};
+use crate::kernel::ordered::{ordered, unordered};
+use crate::search::best::Best;
 use crate::search::dense::storage::{MAX_SLOTS, bits};
 use crate::{Error, Hit, Search, memory};
 

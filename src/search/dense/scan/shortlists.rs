@@ -53,8 +53,9 @@ impl<'a, T: Element> Shortlists<'a, T> {
     }
 
     fn rescore(&mut self, query: usize) {
-        let (scorer, values) = (self.block.scorer(), self.block.queries[query]);
-        self.scored += self.lists[query].rescore(|rows, best| scorer.rescore(values, rows, best));
+        let (block, values) = (self.block, self.block.queries[query]);
+        self.scored += self.lists[query]
+            .rescore(|rows, best| block.scorer().rescore(block.index, values, rows, best));
     }
 
     /// Each query's hits, and its guess.

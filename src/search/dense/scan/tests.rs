@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use wide::f32x16;
-
-use super::{Work, stages};
+use super::Work;
+use super::scorer::{Panel, Scorer};
 use crate::data::{Kind, Random, steep};
-use crate::matrix::{self, Measure};
+use crate::kernel::exact::select::row_of;
+use crate::kernel::exact::{PANEL_QUERIES, PerQuery};
 use crate::search::driver::{self, Job};
 use crate::{Backend, Context, Index, Metric, Rows, Search};
 
@@ -24,7 +24,7 @@ fn score(backend: Backend, metric: Metric, query: &[f32], row: &[f32]) -> f32 {
     match metric {
         Metric::Cosine => backend.cosine(query, row),
         Metric::Dot => backend.dot(query, row),
-        _ => -backend.squared_euclidean(query, row),
+        _ => 0.0 - backend.squared_euclidean(query, row),
     }
 }
 
@@ -83,7 +83,7 @@ fn axes_and_clusters_each_cut_the_levels_read() {
             let codes = clustered.layout.encode(clustered.basis_of(segment), &rows);
             rotated.set_codes(number, codes.unwrap());
         }
-        let plain = Index::for_queries(rows, metric, queries.len(), backend.into()).unwrap();
+        let plain = Index::for_queries(rows, metric, 100, false, backend.into()).unwrap();
         assert!(rotated.windows.is_empty() && plain.rotation.basis.is_none());
 
         let levels = [plain, rotated, clustered].map(|index| work(&index, queries, 10).levels_read);
@@ -173,29 +173,55 @@ fn a_wrong_guess_from_an_estimate_is_retried() {
 }
 
 #[test]
-fn a_tile_is_within_its_error_of_the_pair_function() {
-    let dims: &[_] = if cfg!(emulated) { &[3, 257] } else { &[1, 3, 100, 256, 257, 1537, 70_000] };
-    let (count, mut worst) = (if cfg!(emulated) { 5 } else { 9 }, 0f32);
-    for (dim, kind) in dims.iter().flat_map(|&dim| Kind::ALL.map(|kind| (dim, kind))) {
-        let values = kind.rows(count, dim);
-        let rows = Rows::new(&values, dim).unwrap();
-        for backend in Backend::available() {
-            let mut cosines = vec![0.0; count * count];
-            let mut tile = Vec::from_iter(cosines.chunks_mut(count));
-            matrix::multiply(backend, Measure::Cosine, &rows, &rows, false, &mut tile);
-            let pairs = rows.iter().flat_map(|a| rows.iter().map(move |b| (a, b)));
-            for ((a, b), cosine) in pairs.zip(cosines) {
-                let (cosine, norms) = (f32x16::splat(cosine), f32x16::splat(backend.norm(b)));
-                for metric in METRICS {
-                    let (estimate, error) =
-                        stages::estimate(metric, cosine, backend.norm(a), norms);
-                    let [estimate, error] = [estimate, error].map(|lanes| lanes.to_array()[0]);
-                    let miss = (estimate - score(backend, metric, a, b)).abs();
-                    assert!(miss <= error, "{metric} of {kind:?} × {dim} on {backend}: {miss}");
-                    worst = worst.max(miss / error);
-                }
+fn a_panel_has_the_bits_of_the_pair_function() {
+    // Both sides of a step, of the shortest halved vector, of a block and of a span, on any back end.
+    let edges = [4, 16, 32, 120, 240, 480, 512, 720, 960, 1920, 2880, 3840, 5760, 11_520];
+    let edges = edges.into_iter().filter(|&edge| !cfg!(emulated) || [16, 512].contains(&edge));
+    let dims = edges.flat_map(|edge| [edge - 1, edge, edge + 1, edge + 70]).chain([1, 2, 9]);
+    for (dim, kind) in dims.zip(Kind::ALL.into_iter().cycle()) {
+        for kind in [Kind::Plain, kind] {
+            let values = kind.rows(if dim < 100 { 19 } else { 3 }, dim);
+            let rows = Vec::from_iter(values.chunks(dim));
+            for (backend, metric) in Backend::available().flat_map(|b| METRICS.map(|m| (b, m))) {
+                let mut checked = 0;
+                let mut check = |panel: Panel| {
+                    for (lane, query) in rows[panel.queries].iter().enumerate() {
+                        let want =
+                            rows.iter().map(|row| score(backend, metric, query, row).to_bits());
+                        let got = panel.scores.iter().map(|scores| scores[lane].to_bits());
+                        assert!(want.eq(got), "{metric} of {kind:?} × {dim} on {backend}");
+                        checked += 1;
+                    }
+                    Ok(())
+                };
+                Scorer { backend, metric }.score_panels(&rows, &rows, 0, &mut check).unwrap();
+                assert_eq!(checked, rows.len());
             }
         }
     }
-    assert!(cfg!(emulated) || worst > 1.0 / 128.0, "a shrunken bound would go unnoticed: {worst}");
+}
+
+#[test]
+fn the_sorting_networks_find_the_best_rows_for_any_k() {
+    let values = Random::new(5).values(150 * PANEL_QUERIES);
+    // Few different scores, so that many tie, and infinities and both zeros among them.
+    let rounded = |value: &f32| match (9.0 * value).round() {
+        score if score.abs() > 7.0 => score * f32::INFINITY,
+        score => score,
+    };
+    let values = Vec::from_iter(values.iter().map(rounded));
+    let all: &[PerQuery] = values.as_chunks().0;
+    for (count, k) in [1, 2, 13, 27, 64, 150].into_iter().flat_map(|n| (1..=n).map(move |k| (n, k)))
+    {
+        for backend in Backend::available().filter(|_| !cfg!(emulated) || k % 13 == 1) {
+            let mut keys = vec![[0.0; PANEL_QUERIES]; 2 * k];
+            backend.float_kernels().select(&all[..count], &mut keys);
+            for query in 0..PANEL_QUERIES {
+                let mut want = Vec::from_iter(0..count);
+                want.sort_by(|&a, &b| all[b][query].partial_cmp(&all[a][query]).unwrap());
+                let got = Vec::from_iter(keys[..k].iter().rev().map(|keys| row_of(keys[query])));
+                assert_eq!(got, want[..k], "the best {k} of {count} on {backend}");
+            }
+        }
+    }
 }

@@ -4,7 +4,7 @@ use bytemuck::cast;
 
 use crate::exec::{Tracker, Workers};
 use crate::kernel::codes::{LEVEL_DIMS, LEVEL_WORDS, PANEL_ROWS, Panels, Record, words};
-use crate::search::best::ordered;
+use crate::kernel::ordered::ordered;
 use crate::search::dense::tuning::{CLUSTER_ROWS, SPLIT_ROUNDS, SPLIT_SAMPLE};
 use crate::{Backend, Error};
 

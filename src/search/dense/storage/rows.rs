@@ -70,7 +70,7 @@ impl<T: Element> StoredRows<T> {
         (slot < self.len() && self.positions.get(slot) == position).then_some(slot)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row<'r>(&'r self, external: &'r External<T>, slot: usize) -> &'r [T] {
         match self.sources.get(slot) {
             number @ COPIED.. => {

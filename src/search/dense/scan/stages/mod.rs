@@ -1,16 +1,15 @@
-//! The ways to search one part, from the cheapest with the loosest bounds to exact scores.
+//! The ways to search one part: by the bounds that codes give, or by exact scores.
 
 mod codes;
-mod exact;
+mod pairs;
 mod tiles;
 
 pub use self::codes::{Rotated, encoder_for};
-#[cfg(test)]
-pub use self::tiles::estimate;
 use super::block::Block;
 use super::part::Part;
 use super::shortlists::Shortlists;
 use crate::each::pair_cost;
+use crate::search::dense::screening::Encoder;
 use crate::search::dense::storage::Slots;
 use crate::{Element, Error, Metric, Search};
 
@@ -51,19 +50,17 @@ pub trait Stage<'a, T>: Send {
     }
 }
 
-/// The stages for `block`, in order of preference. The last suits every visit.
+/// The stages for a block of this many `queries`, in order of preference. The last suits every visit.
+/// They screen by codes if there is an `encoder`.
 pub fn for_block<'a, T: Element>(
-    block: &Block<'a, T>,
+    queries: usize,
+    encoder: Option<Encoder>,
     rotated: Option<&'a Rotated<'a>>,
 ) -> impl Iterator<Item = Box<dyn Stage<'a, T> + 'a>> + use<'a, T> {
-    let is_screening = hits_are_few(block);
-    let encoder = encoder_for(block.index, block.job.context.backend).filter(|_| is_screening);
     let stages: [Option<Box<dyn Stage<'a, T> + 'a>>; 3] = [
-        encoder.map(|encoder| {
-            Box::new(codes::CodeStage::new(encoder, block.queries.len(), rotated)) as _
-        }),
-        is_screening.then(|| Box::new(tiles::TileStage::default()) as _),
-        Some(Box::new(exact::ExactStage)),
+        encoder.map(|encoder| Box::new(codes::CodeStage::new(encoder, queries, rotated)) as _),
+        Some(Box::new(tiles::TileStage)),
+        Some(Box::new(pairs::PairStage)),
     ];
     stages.into_iter().flatten()
 }

@@ -1,27 +1,15 @@
-//! Screens by a matrix of cosines in `f32`, whose bounds are a thousand times tighter than the codes'.
+//! Scores every allowed row, for a panel of queries at a time.
 
 use wide::f32x16;
 
 use super::{Stage, Visit};
-use crate::kernel::cascade::Survivors;
-use crate::kernel::codes::PANEL_ROWS;
-use crate::matrix::{self, Measure};
-use crate::search::dense::scan::shortlists::{PartCollector, Shortlists};
-use crate::search::dense::screening::Collector;
-use crate::search::dense::storage::Slots;
+use crate::search::dense::scan::scorer::Panel;
+use crate::search::dense::scan::shortlists::Shortlists;
+use crate::search::dense::storage::bits;
 use crate::search::dense::tuning::LEAST_QUERIES_FOR_TILES;
-use crate::{Element, Error, Metric, memory};
+use crate::{Element, Error};
 
-/// A matrix entry and `cosine` differ by less than this. `docs/search-proof.md` has the count.
-const TILE_ERROR: f32 = 1.0 / (1 << 15) as f32;
-/// A longer vector has no bounds, so that nothing overflows. The reciprocal covers what underflows.
-const LARGEST_NORM: f32 = (1u64 << 48) as f32;
-
-#[derive(Default)]
-pub struct TileStage {
-    cosines: Vec<f32>,
-    survivors: Vec<Survivors>,
-}
+pub struct TileStage;
 
 impl<'a, T: Element> Stage<'a, T> for TileStage {
     fn suits(&self, visit: &Visit<T>) -> bool {
@@ -33,70 +21,36 @@ impl<'a, T: Element> Stage<'a, T> for TileStage {
         visit: &Visit<'_, 'a, T>,
         shortlists: &mut Shortlists<'a, T>,
     ) -> Result<(), Error> {
-        let (block, slots) = (shortlists.block, visit.allowed.to_vec());
-        let (metric, backend) = (block.index.metric(), block.job.context.backend);
-        let rows =
-            Vec::from_iter(slots.iter().map(|&slot| visit.part.row(block.index, slot.into())));
+        let (block, part, lists) = (shortlists.block, visit.part, &mut shortlists.lists);
+        let row = |slot| (part.positions.get(slot), part.row(block.index, slot));
+        let (positions, rows): (Vec<_>, Vec<_>) = visit.allowed.iter().map(row).unzip();
         let queries = Vec::from_iter(visit.queries.iter().map(|&query| block.queries[query]));
-        let width = rows.len().next_multiple_of(PANEL_ROWS);
-        memory::reserve_total(&mut self.cosines, queries.len() * width)?;
-        self.cosines.resize(queries.len() * width, 0.0);
-        let mut out: Vec<_> =
-            self.cosines.chunks_exact_mut(width).map(|out| &mut out[..rows.len()]).collect();
-        matrix::multiply::<f32, T>(backend, Measure::Cosine, &&queries, &&rows, false, &mut out);
-
-        let mut norms = vec![1.0; width];
-        if metric != Metric::Cosine {
-            norms.iter_mut().zip(&rows).for_each(|(norm, row)| *norm = backend.norm(row));
-        }
-        let allowed = Slots::first(rows.len());
-        let mut collector =
-            PartCollector { shortlists, positions: visit.part.positions, slots: Some(&slots) };
-        for (&query, cosines) in visit.queries.iter().zip(self.cosines.chunks_exact(width)) {
-            let norm =
-                if metric == Metric::Cosine { 1.0 } else { backend.norm(block.queries[query]) };
-            let threshold = f32x16::splat(collector.threshold(query));
-            self.survivors.clear();
-            let panels = cosines.as_chunks().0.iter().zip(norms.as_chunks().0);
-            for (panel, ((&cosines, &norms), allowed)) in (0..).zip(panels.zip(allowed.masks())) {
-                let (estimate, error) = estimate(metric, cosines.into(), norm, norms.into());
-                let rows = allowed & (estimate + error).simd_ge(threshold).to_bitmask() as u16;
-                if rows != 0 {
-                    let [upper, lower] = [estimate + error, estimate - error].map(f32x16::to_array);
-                    self.survivors.push(Survivors { query: 0, panel, rows, upper, lower });
+        block.scorer().score_panels(&queries, &rows, 0, &mut |panel: Panel| {
+            let (queries, scores) = (&visit.queries[panel.queries], panel.scores);
+            let is_faulty = |at: &usize| !panel.is_finite && scores[*at][0].is_nan();
+            if let Some(at) = (0..scores.len()).find(is_faulty) {
+                return Err(Error::NonFiniteRow { row: positions[at] });
+            }
+            // No score reaches NaN, so the lanes without a query offer nothing.
+            let mut thresholds = [f32::NAN; _];
+            for (threshold, &query) in thresholds.iter_mut().zip(queries) {
+                *threshold = lists[query].threshold();
+            }
+            for (&position, &scores) in positions.iter().zip(scores) {
+                let reaching = f32x16::from(scores).simd_ge(f32x16::from(thresholds)).to_bitmask();
+                for lane in bits(reaching as u16) {
+                    if position >= block.first_position(queries[lane]) {
+                        let best = &mut lists[queries[lane]].best;
+                        best.offer(position, scores[lane]);
+                        thresholds[lane] = best.threshold();
+                    }
                 }
             }
-            collector.collect(query, &mut self.survivors);
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     fn worth(&self, visit: &Visit<T>) -> usize {
-        visit.rows * visit.queries.len() / 2
+        visit.rows * visit.queries.len()
     }
-}
-
-/// The scores that follow from `cosines` and the norms, and the most that they can be off by.
-#[inline]
-pub fn estimate(
-    metric: Metric,
-    cosines: f32x16,
-    query_norm: f32,
-    norms: f32x16,
-) -> (f32x16, f32x16) {
-    if metric == Metric::Cosine {
-        return (cosines, f32x16::splat(TILE_ERROR));
-    }
-    let largest = f32x16::splat(LARGEST_NORM);
-    let (q, x) = (f32x16::splat(query_norm).fast_min(largest), norms.fast_min(largest));
-    let (padded_q, padded_x) = (q + 1.0 / LARGEST_NORM, x + 1.0 / LARGEST_NORM);
-    let (estimate, magnitude) = match metric {
-        Metric::Dot => (cosines * q * x, padded_q * padded_x),
-        _ => (
-            2.0 * cosines * q * x - (q * q + x * x),
-            2.0 * (padded_q * padded_q + padded_x * padded_x),
-        ),
-    };
-    let unbounded = q.fast_max(x).simd_ge(largest) & f32x16::splat(f32::INFINITY);
-    (estimate, TILE_ERROR * magnitude + unbounded)
 }

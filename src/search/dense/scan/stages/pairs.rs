@@ -1,13 +1,13 @@
-//! Scores every allowed row.
+//! Scores every allowed row, for one query at a time.
 
 use super::{Stage, Visit};
 use crate::batch::in_batches;
 use crate::search::dense::scan::shortlists::Shortlists;
 use crate::{Element, Error};
 
-pub struct ExactStage;
+pub struct PairStage;
 
-impl<'a, T: Element> Stage<'a, T> for ExactStage {
+impl<'a, T: Element> Stage<'a, T> for PairStage {
     fn suits(&self, _: &Visit<T>) -> bool {
         true
     }
@@ -22,7 +22,7 @@ impl<'a, T: Element> Stage<'a, T> for ExactStage {
             .allowed
             .iter()
             .map(|slot| (part.positions.get(slot), part.row(block.index, slot)));
-        let (checks, mut faulty) = (block.index.layout.checks_late(), None);
+        let (checks, mut faulty) = (block.index.layout.checks_late, None);
         // A batch of rows stays in the cache while every query passes.
         in_batches::<T, 64>(rows, |positions, rows, scores| {
             for &query in visit.queries {
