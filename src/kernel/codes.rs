@@ -132,3 +132,17 @@ pub struct Panels<'a> {
 pub fn words(line: &Line) -> &[u32; PANEL_ROWS] {
     cast_ref(line)
 }
+
+/// The numbers of the bits that are set in `mask`, ascending.
+#[inline(always)]
+pub fn bits(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
+    let mut mask = mask.into();
+    core::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let bit = (mask != 0).then_some(mask.trailing_zeros() as usize)?;
+            mask &= mask - 1;
+            Some(bit)
+        },
+    )
+}

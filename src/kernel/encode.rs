@@ -2,6 +2,7 @@
 //! `docs/search-proof.md` has the proof that rests on this.
 
 use bytemuck::cast;
+use wide::f32x4;
 
 use super::byte_lanes::ByteLanes;
 use super::codes::{LEVEL_DIMS, Level, SHORT_SUM_LEVELS};
@@ -83,8 +84,9 @@ fn choose_step<L: ByteLanes>(lanes: L, coordinates: &[[f32; LEVEL_DIMS]]) -> f32
         }
     }
     lanes.store(largest, &mut stored);
-    // Numbers that are not negative are in the order of their bits, which vectorises.
-    let largest = f32::from_bits(stored.iter().fold(0, |most, size| most.max(size.to_bits())));
+    let [a, b, c, d]: [f32x4; 4] = cast(stored);
+    let [a, b, c, d] = a.fast_max(b).fast_max(c.fast_max(d)).to_array();
+    let largest = a.max(c).max(b.max(d));
     let step = if L::SHORT_SUMS {
         (largest_half.sqrt() / HALF_NORM).max(largest / PAIR_SUM)
     } else {

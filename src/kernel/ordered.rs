@@ -12,3 +12,13 @@ pub fn ordered(score: f32) -> i32 {
 pub fn unordered(key: i32) -> f32 {
     f32::from_bits((key ^ ((key >> 31) & i32::MAX)) as u32)
 }
+
+/// The `k`-th greatest of `scores`, counted from 1. It moves to index `k - 1`, after the greater ones.
+#[inline(never)]
+pub fn kth_greatest(scores: &mut [f32], k: usize) -> f32 {
+    let keys: &mut [i32] = bytemuck::cast_slice_mut(scores);
+    keys.iter_mut().for_each(|key| *key = !ordered(bytemuck::cast(*key)));
+    keys.select_nth_unstable(k - 1);
+    keys.iter_mut().for_each(|key| *key = bytemuck::cast(unordered(!*key)));
+    scores[k - 1]
+}

@@ -8,10 +8,11 @@
 mod bounds;
 mod deepen;
 mod tile;
+mod warm_up;
 
 use self::tile::{Band, Tile, prefetch_band};
 use super::byte_lanes::ByteLanes;
-use super::codes::{BAND_PANELS, PANEL_ROWS, Panels, Record};
+use super::codes::{BAND_PANELS, Line, PANEL_ROWS, Panels, Record, bits};
 
 /// Queries in a tile. With two vectors of rows, its ten sums leave AVX2 registers for the operands.
 const TILE_QUERIES: usize = 5;
@@ -41,6 +42,10 @@ pub struct Query<'a> {
     pub record: Record<'a>,
     /// The threshold in the units of the codes, less the query's offset.
     adjusted_threshold: f32,
+    /// If not 0, the threshold may rise to a lower bound that this many allowed rows reach.
+    pub rank: usize,
+    /// Afterwards, the threshold that it rose to, if any. It is no more proven than a lower bound is.
+    pub guess: f32,
     /// The levels that its tile should cover.
     pub wanted_depth: usize,
     /// Afterwards, the levels that it did cover.
@@ -51,10 +56,19 @@ pub struct Query<'a> {
 
 impl<'a> Query<'a> {
     /// A query to which no score below `threshold` matters.
-    #[inline]
+    #[inline(always)]
     pub fn new(number: usize, record: Record<'a>, threshold: f32, depth: usize) -> Self {
         let adjusted_threshold = threshold / record.scale - record.offset;
-        Self { number, record, adjusted_threshold, depth, wanted_depth: depth, survivors: 0 }
+        let guess = f32::NEG_INFINITY;
+        Self { number, record, adjusted_threshold, guess, wanted_depth: depth, ..Self::default() }
+    }
+
+    #[inline(always)]
+    fn guess_threshold(&mut self, guess: f32) {
+        let adjusted_threshold = Self::new(self.number, self.record, guess, 0).adjusted_threshold;
+        if adjusted_threshold > self.adjusted_threshold {
+            (self.guess, self.adjusted_threshold) = (guess, adjusted_threshold);
+        }
     }
 }
 
@@ -93,6 +107,7 @@ pub struct Screening<'a, 'r> {
 pub struct Scratch {
     tiles: [Tile; TILES_AT_ONCE],
     pairs: deepen::Pairs,
+    groups: Vec<Line>,
 }
 
 /// Screens the panels for some of the queries from `job.done` on, and moves that past them.
@@ -110,7 +125,7 @@ pub fn screen<L: ByteLanes>(lanes: L, job: &mut Screening) {
 /// Runs the next few tiles over all wanted bands, and lists the pairs that survive them.
 #[inline(always)]
 fn run_tiles<L: ByteLanes>(lanes: L, job: &mut Screening) {
-    let (Scratch { tiles, pairs }, Target { panels, allowed, next }) =
+    let (Scratch { tiles, pairs, groups }, Target { panels, allowed, next }) =
         (&mut *job.scratch, job.target);
     let (done, left) = (job.done, job.queries.len() - job.done);
     let count = left.div_ceil(TILE_QUERIES).min(TILES_AT_ONCE);
@@ -146,15 +161,16 @@ fn run_tiles<L: ByteLanes>(lanes: L, job: &mut Screening) {
     }
 
     for (number, tile) in tiles[..count].iter().enumerate() {
-        for (q, (query, mut survivors)) in
-            (start(number)..start(number + 1)).zip(tile.survivors).enumerate()
-        {
-            job.queries[query].depth = depths[number];
-            job.queries[query].survivors = survivors.count_ones() as usize;
-            while survivors != 0 {
-                let panel = survivors.trailing_zeros() as usize;
-                pairs.push(query, panel, depths[number], tile.sums[panel][q]);
-                survivors &= survivors - 1;
+        for (q, at) in (start(number)..start(number + 1)).enumerate() {
+            let (query, depth, mut survivors) =
+                (&mut job.queries[at], depths[number], tile.survivors[q]);
+            (query.depth, query.survivors) = (depth, survivors.count_ones() as usize);
+            if depth == panels.shape.levels && warm_up::pays(query, survivors, job.wanted) {
+                survivors =
+                    warm_up::warm_up(lanes, query, (tile, q), &job.target, job.caution, groups);
+            }
+            for panel in bits(survivors) {
+                pairs.push(at, panel, depth, tile.sums[panel][q]);
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::kernel::codes::BAND_ROWS;
 /// The rows in a full segment. Its codes stay in the L2 cache while a block of queries passes, and
 /// copying it, when a clone shares it, takes under a millisecond.
 pub fn segment_rows(dim: usize) -> usize {
-    (196_608 / dim).clamp(64, MAX_SLOTS) / BAND_ROWS * BAND_ROWS
+    (393_216 / dim).clamp(64, MAX_SLOTS) / BAND_ROWS * BAND_ROWS
 }
 
 /// Fewer rows than this are scored sooner than a query could be encoded.
@@ -46,7 +46,7 @@ pub const LEAST_LEADING_VARIANCE: f32 = 0.62;
 pub const AXES_TOLERANCE: f32 = 0.05;
 /// A search without an index encodes the rows for this many queries, and rotates them for this many
 /// for each dimension.
-pub const LEAST_QUERIES_FOR_CODES: usize = 24;
+pub const LEAST_QUERIES_FOR_CODES: usize = 64;
 pub const QUERIES_PER_DIM_FOR_AXES: usize = 6;
 
 // Clusters
@@ -92,7 +92,7 @@ pub const DEPTH_PER_CLOSENESS: f32 = 1.5;
 /// A query's first depth is where its squared margin falls under this share of its threshold.
 pub const FIRST_MARGIN_SHARE: f32 = 0.6;
 /// Moving a row's codes costs as much as screening them for this many queries.
-pub const GATHER_COST: usize = 16;
+pub const GATHER_COST: usize = 250;
 
 // Exact scores
 

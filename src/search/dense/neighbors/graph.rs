@@ -7,11 +7,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::exec::{Tracker, Workers};
 use crate::kernel::cascade::Survivors;
-use crate::kernel::codes::PANEL_ROWS;
+use crate::kernel::codes::{PANEL_ROWS, bits};
 use crate::search::dense::Index;
 use crate::search::dense::scan::{Candidate, Guessing, Scorer, Shortlist, held};
 use crate::search::dense::screening::Collector;
-use crate::search::dense::storage::bits;
 use crate::search::dense::tuning::GROUP_ROWS;
 use crate::{Backend, Element, Error, Hit, Search, memory};
 
@@ -96,7 +95,7 @@ impl<'a, T: Element> Graph<'a, T> {
         if pairing == Pairing::BothWays {
             lowest = columns.iter().fold(lowest, |lowest, &row| lowest.min(self.threshold(row)));
         }
-        GraphCollector { graph: self, queries, columns, pairing, lowest, groups: Vec::new() }
+        GraphCollector { graph: self, queries, columns, pairing, lowest }
     }
 
     /// The hits of each row, unless it has to be searched for again.
@@ -148,7 +147,6 @@ pub struct GraphCollector<'c, T> {
     pairing: Pairing,
     /// The lowest threshold among the columns that take candidates.
     lowest: f32,
-    groups: Vec<wide::f32x16>,
 }
 
 impl<T: Element> GraphCollector<'_, T> {
@@ -163,6 +161,16 @@ impl<T: Element> Collector for GraphCollector<'_, T> {
     #[inline]
     fn threshold(&self, query: usize) -> f32 {
         self.graph.threshold(self.queries[query]).min(self.lowest)
+    }
+
+    #[inline]
+    fn rank(&self, _: usize) -> usize {
+        // The row itself may be among them.
+        if self.pairing == Pairing::InGroup { self.graph.k + 1 } else { 0 }
+    }
+
+    fn guess(&mut self, query: usize, threshold: f32) {
+        self.graph.update(self.queries[query], |list| list.raise(threshold));
     }
 
     fn collect(&mut self, query: usize, survivors: &mut [Survivors]) {
@@ -195,7 +203,6 @@ impl<T: Element> Collector for GraphCollector<'_, T> {
             }
         }
         graph.update(row, |list| {
-            list.warm_up(survivors, &mut self.groups);
             for panel in survivors.iter() {
                 list.add_candidates(panel, |column| node(column).position);
             }

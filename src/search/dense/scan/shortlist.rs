@@ -3,14 +3,14 @@
 //! The lower bounds raise the threshold as the scan goes on, and most candidates fall under it
 //! before anything has been spent on their exact scores.
 
-use wide::{f32x4, f32x16};
+use wide::f32x16;
 
 use super::guess::Guessing;
 use crate::kernel::cascade::Survivors;
-use crate::kernel::codes::PANEL_ROWS;
-use crate::kernel::ordered::{ordered, unordered};
+use crate::kernel::codes::{PANEL_ROWS, bits};
+use crate::kernel::ordered::kth_greatest;
 use crate::search::best::Best;
-use crate::search::dense::storage::{MAX_SLOTS, bits};
+use crate::search::dense::storage::MAX_SLOTS;
 use crate::{Error, Hit, Search, memory};
 
 #[derive(Clone, Copy)]
@@ -31,9 +31,9 @@ pub struct Shortlist {
     pub best: Best,
     candidates: Vec<Candidate>,
     /// The rank of the lower bound that sets the threshold: k, or 0 if none does.
-    rank: usize,
-    /// The greatest lower bounds so far, as `ordered` gives them: up to half as many again as `rank`.
-    lowers: Vec<i32>,
+    pub rank: usize,
+    /// The greatest lower bounds so far: up to a quarter as many again as `rank`.
+    lowers: Vec<f32>,
     /// The one at that rank when they were last counted.
     kth_lower: f32,
     /// The highest threshold that came from lower bounds, and so has to be checked.
@@ -62,8 +62,9 @@ impl Shortlist {
         self.best.threshold()
     }
 
+    /// Raises the threshold to one that is not proven.
     #[inline]
-    fn raise(&mut self, guess: f32) {
+    pub fn raise(&mut self, guess: f32) {
         if guess > self.threshold() {
             self.guess = guess;
             self.best.raise(guess);
@@ -80,42 +81,9 @@ impl Shortlist {
     /// Raises the threshold to the lower bound at `rank`, which may be less than k.
     pub fn guess_from_rank(&mut self, rank: usize) {
         if rank <= self.lowers.len().min(self.rank) {
-            let lower = *self.lowers.select_nth_unstable_by_key(rank - 1, |lower| !lower).1;
-            self.raise(unordered(lower));
+            let lower = kth_greatest(&mut self.lowers, rank);
+            self.raise(lower);
         }
-    }
-
-    /// If `survivors` are many, raises the threshold from their bounds, far more cheaply than pushing
-    /// them would. They are dealt into about 2k `groups`, and each group's best counts.
-    #[inline]
-    pub fn warm_up(&mut self, survivors: &[Survivors], groups: &mut Vec<f32x16>) {
-        let k = self.rank;
-        let enough = k + k / 2 + 8;
-        let mut counts = survivors.iter().scan(0, |count, panel| {
-            *count += panel.rows.count_ones() as usize;
-            Some(*count)
-        });
-        if k == 0 || survivors.len() * PANEL_ROWS < enough || !counts.any(|count| count >= enough) {
-            return;
-        }
-        let nothing = f32x16::splat(f32::NEG_INFINITY);
-        groups.clear();
-        groups.resize((2 * k).div_ceil(PANEL_ROWS), nothing);
-        for (panel, group) in survivors.iter().zip((0..groups.len()).cycle()) {
-            let mut lowers = f32x16::from(panel.lower);
-            if panel.rows != u16::MAX {
-                let lanes: &mut [f32; PANEL_ROWS] = bytemuck::cast_mut(&mut lowers);
-                bits(!panel.rows).for_each(|row| lanes[row] = f32::NEG_INFINITY);
-            }
-            groups[group] = groups[group].fast_max(lowers);
-        }
-        if k == 1 {
-            let [a, b, c, d]: [f32x4; 4] = bytemuck::cast(groups[0]);
-            let [a, b, c, d] = a.fast_max(b).fast_max(c.fast_max(d)).to_array();
-            return self.raise(a.max(b).max(c.max(d)));
-        }
-        let bests: &mut [f32] = bytemuck::cast_slice_mut(groups);
-        self.raise(*bests.select_nth_unstable_by_key(k - 1, |&lower| !ordered(lower)).1);
     }
 
     /// Adds the survivors of one panel that still reach the threshold. `position_of` finds the row in a
@@ -152,7 +120,7 @@ impl Shortlist {
             self.kth_lower = lower;
             return self.raise(lower);
         }
-        if let Err(error) = memory::push(&mut self.lowers, ordered(lower), self.rank.min(256) * 2) {
+        if let Err(error) = memory::push(&mut self.lowers, lower, self.rank.min(256) * 2) {
             return self.best.fail(error);
         }
         if self.lowers.len() > self.rank + self.rank / 4 {
@@ -163,8 +131,7 @@ impl Shortlist {
     /// Raises the threshold as far as the lower bounds allow.
     pub fn select_lowers(&mut self) {
         if (1..=self.lowers.len()).contains(&self.rank) {
-            let kth = *self.lowers.select_nth_unstable_by_key(self.rank - 1, |lower| !lower).1;
-            self.kth_lower = unordered(kth);
+            self.kth_lower = kth_greatest(&mut self.lowers, self.rank);
             self.lowers.truncate(self.rank);
             self.raise(self.kth_lower);
         }

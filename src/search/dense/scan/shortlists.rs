@@ -17,7 +17,6 @@ pub struct Shortlists<'a, T> {
     pub scored: usize,
     /// The candidates whose bounds lay on both sides of the threshold.
     pub doubtful: usize,
-    groups: Vec<wide::f32x16>,
 }
 
 /// Puts the survivors among some rows of one part on the shortlists.
@@ -32,7 +31,7 @@ impl<'a, T: Element> Shortlists<'a, T> {
     pub fn new(block: &'a Block<'a, T>, guessing: Guessing) -> Self {
         let list = |_| Shortlist::new(block.job.search, block.index.len(), guessing);
         let lists = block.queries.iter().map(list).collect();
-        Self { block, lists, scored: 0, doubtful: 0, groups: Vec::new() }
+        Self { block, lists, scored: 0, doubtful: 0 }
     }
 
     /// Whether a row at `position` or later could still be a hit of `query`.
@@ -71,6 +70,16 @@ impl<T: Element> Collector for PartCollector<'_, '_, T> {
         self.shortlists.lists[query].threshold()
     }
 
+    #[inline]
+    fn rank(&self, query: usize) -> usize {
+        let all_count = self.shortlists.block.first_position(query) <= self.positions.get(0);
+        if all_count { self.shortlists.lists[query].rank } else { 0 }
+    }
+
+    fn guess(&mut self, query: usize, threshold: f32) {
+        self.shortlists.lists[query].raise(threshold);
+    }
+
     fn collect(&mut self, query: usize, survivors: &mut [Survivors]) {
         let Self { ref mut shortlists, positions, slots } = *self;
         let block = shortlists.block;
@@ -85,7 +94,6 @@ impl<T: Element> Collector for PartCollector<'_, '_, T> {
                 panel.rows &= u16::MAX.unbounded_shl(skipped as u32);
             }
         }
-        shortlists.lists[query].warm_up(survivors, &mut shortlists.groups);
         for panel in survivors.iter() {
             let list = &mut shortlists.lists[query];
             shortlists.doubtful +=

@@ -1,5 +1,7 @@
 //! Runs queries over panels in tiles, and learns how many levels each query's tile should cover.
 
+use std::cell::Cell;
+
 use wide::i16x16;
 
 use super::Encoder;
@@ -12,8 +14,17 @@ use crate::search::dense::tuning::*;
 pub trait Collector {
     /// The score below which no row matters to `query`.
     fn threshold(&self, query: usize) -> f32;
+    /// The number of the allowed rows whose lower bounds would set that threshold, or 0 if they may not.
+    fn rank(&self, query: usize) -> usize;
+    /// Takes note that rows under `threshold` were passed over, because that many seem to reach it.
+    fn guess(&mut self, query: usize, threshold: f32);
     /// Takes all the survivors of `query` among the rows being screened, if there are any.
     fn collect(&mut self, query: usize, survivors: &mut [Survivors]);
+}
+
+thread_local! {
+    /// Up to half a megabyte, which a short search would take longer to allocate than to use.
+    static SCRATCH: Cell<Option<Box<(Scratch, Vec<Survivors>)>>> = const { Cell::new(None) };
 }
 
 /// The cascade for a numbered set of queries.
@@ -25,8 +36,6 @@ pub struct Cascade {
     /// The number and depth of each query of the present call, as given and deepest first.
     unordered: Vec<(u32, u32)>,
     order: Vec<(u32, u32)>,
-    scratch: Scratch,
-    survivors: Vec<Survivors>,
     /// The levels that tiles have covered, summed over all pairs of a query and a panel.
     pub levels_read: usize,
 }
@@ -41,8 +50,6 @@ impl Cascade {
             depths: vec![0.0; queries],
             unordered: Vec::new(),
             order: Vec::new(),
-            scratch: Scratch::default(),
-            survivors: Vec::new(),
             levels_read: 0,
         }
     }
@@ -61,10 +68,14 @@ impl Cascade {
         self.sort_by_depth(numbers, target.panels.shape, &record, closeness, collector);
         let queries = self.order.iter().map(|&(number, depth)| {
             let number = number as usize;
-            Query::new(number, record(number), collector.threshold(number), depth as usize)
+            let mut query =
+                Query::new(number, record(number), collector.threshold(number), depth as usize);
+            query.rank = collector.rank(number);
+            query
         });
         let (mut queries, wanted) = (Vec::from_iter(queries), nonzero(target.allowed));
-        let (caution, scratch, survivors) = (self.caution, &mut self.scratch, &mut self.survivors);
+        let mut memory = SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        let (caution, (scratch, survivors)) = (self.caution, &mut *memory);
         let mut job = Screening {
             queries: &mut queries,
             done: 0,
@@ -75,11 +86,19 @@ impl Cascade {
             survivors,
         };
         while job.done < numbers.len() {
+            let first = job.done;
             self.kernels.screen(&mut job);
+            for query in
+                job.queries[first..job.done].iter().filter(|query| query.guess > f32::NEG_INFINITY)
+            {
+                collector.guess(query.number, query.guess);
+            }
             for survivors in job.survivors.chunk_by_mut(|a, b| a.query == b.query) {
                 collector.collect(job.queries[usize::from(survivors[0].query)].number, survivors);
             }
         }
+        // This fails only while the thread is ending.
+        let _ = SCRATCH.try_with(|kept| kept.set(Some(memory)));
 
         let (panels, deepest) = (wanted.count_ones() as usize, levels as f32 + 0.9);
         let share_of_one = 1.0 / panels.max(1) as f32;

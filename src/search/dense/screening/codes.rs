@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytemuck::{cast_mut, cast_slice};
 
 use super::Basis;
-use crate::kernel::codes::{Line, PANEL_ROWS, Panels, Record, Shape, words};
+use crate::kernel::codes::{LEVEL_WORDS, Line, PANEL_ROWS, Panels, Record, Shape, words};
 use crate::search::dense::storage::{Owner, Slots};
 use crate::{Error, memory};
 
@@ -147,14 +147,26 @@ impl Codes {
         let mut targets = Vec::from_iter(targets.iter_mut().map(Self::lines_mut));
         // Part by part, so that the lines being filled stay in the cache.
         for part in 0..parts(shape) {
-            for &Move { from, target, to } in moves {
-                let (source, (shape, target)) =
-                    (&lines[lines_of(shape, part, from / PANEL_ROWS)], &mut targets[target]);
-                for (line, source) in
-                    target[lines_of(*shape, part, to / PANEL_ROWS)].iter_mut().zip(source)
-                {
-                    lanes_of(line)[to % PANEL_ROWS] = words(source)[from % PANEL_ROWS];
-                }
+            let mut copy = std::convert::identity(
+                #[inline(always)]
+                |width: usize| {
+                    for &Move { from, target, to } in moves {
+                        let (target_shape, target) = &mut targets[target];
+                        let source =
+                            &lines[lines_of(shape, part, from / PANEL_ROWS).start..][..width];
+                        let target = &mut target
+                            [lines_of(*target_shape, part, to / PANEL_ROWS).start..][..width];
+                        for (line, source) in target.iter_mut().zip(source) {
+                            lanes_of(line)[to % PANEL_ROWS] = words(source)[from % PANEL_ROWS];
+                        }
+                    }
+                },
+            );
+            // A constant width unrolls the inner loop.
+            match lines_of(shape, part, 0).len() {
+                1 => copy(1),
+                LEVEL_WORDS => copy(LEVEL_WORDS),
+                width => copy(width),
             }
         }
     }

@@ -28,6 +28,9 @@ const ROUNDING: f32 = 1.0 / (1 << 16) as f32;
 const UNDERFLOW: f32 = 1.0 / (1u128 << 96) as f32;
 /// The vectors that are rotated at once. Packing the axes costs as much as 30 of them.
 const ROTATED_AT_ONCE: usize = 512;
+/// The vectors that go through each step together if they are not rotated. One vector's steps wait for
+/// each other, and the CPU overlaps those of different ones.
+const CENTRED_AT_ONCE: usize = 8;
 
 /// What a record is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -99,7 +102,7 @@ impl Encoder {
         let (levels_each, axes) = (basis.weights.len(), basis.axes.as_ref());
         let mut levels = memory::filled(vectors.len() * levels_each, Level::default())?;
         let mut terms = memory::with_capacity(vectors.len())?;
-        let at_once = if axes.is_some() { ROTATED_AT_ONCE } else { 1 };
+        let at_once = if axes.is_some() { ROTATED_AT_ONCE } else { CENTRED_AT_ONCE };
         let mut centred = memory::zeros(at_once.min(vectors.len()), self.dim)?;
         let mut rotated = memory::zeros(if axes.is_some() { centred.len() } else { 0 }, 1)?;
         let mut padded = vec![[0.0; LEVEL_DIMS]; levels_each];
@@ -107,16 +110,33 @@ impl Encoder {
 
         for run in runs(vectors.len(), at_once) {
             let centred = &mut centred[..run.len() * self.dim];
-            for (row, out) in run.clone().zip(centred.chunks_exact_mut(self.dim)) {
-                if let Some(later) = vectors.get(row + 2).filter(|_| role != Role::Query) {
-                    self.backend.kernels().prefetch(later);
+            for (run, out) in vectors[run.clone()]
+                .chunks(CENTRED_AT_ONCE)
+                .zip(centred.chunks_mut(CENTRED_AT_ONCE * self.dim))
+            {
+                let (kernels, mut norms) = (self.backend.kernels(), [0.0; CENTRED_AT_ONCE]);
+                for (norm, (vector, row)) in norms.iter_mut().zip(run.iter().zip(terms.len()..)) {
+                    if let Some(later) =
+                        vectors.get(row + CENTRED_AT_ONCE).filter(|_| role != Role::Query)
+                    {
+                        kernels.prefetch(later);
+                    }
+                    *norm = kernels.full_range_norm(vector);
+                    if norm.is_nan() {
+                        return Err(Error::NonFiniteRow { row });
+                    }
                 }
-                let norm =
-                    self.backend.kernels().widen(vectors[row], self.metric == Metric::Cosine, out);
-                if norm.is_nan() {
-                    return Err(Error::NonFiniteRow { row });
+                for ((vector, &norm), out) in
+                    run.iter().zip(&norms).zip(out.chunks_exact_mut(self.dim))
+                {
+                    kernels.divide(
+                        vector,
+                        if self.metric == Metric::Cosine { norm } else { 1.0 },
+                        out,
+                    );
                 }
-                terms.push(self.centre(basis, centre_norm, role, norm, out));
+                let centre = |(&norm, out)| self.centre(basis, centre_norm, role, norm, out);
+                terms.extend(norms.iter().zip(out.chunks_exact_mut(self.dim)).map(centre));
             }
             let coordinates = self.rotate(axes, Rows::new(centred, self.dim)?, &mut rotated)?;
             for (row, coordinates) in run.zip(coordinates.iter()) {

@@ -8,4 +8,4 @@ mod slots;
 pub use self::numbers::Numbers;
 pub use self::owner::{External, Owner};
 pub use self::rows::StoredRows;
-pub use self::slots::{MAX_SLOTS, Slots, bits};
+pub use self::slots::{MAX_SLOTS, Slots};

@@ -1,7 +1,7 @@
 //! Sets of the slots of a segment.
 
 use crate::kernel::cascade::MAX_PANELS;
-use crate::kernel::codes::PANEL_ROWS;
+use crate::kernel::codes::{PANEL_ROWS, bits};
 
 /// The most rows that a segment can have.
 pub const MAX_SLOTS: usize = MAX_PANELS * PANEL_ROWS;
@@ -98,14 +98,4 @@ impl Slots {
             Some(slot)
         })
     }
-}
-
-/// The numbers of the bits that are set in `mask`, ascending.
-#[inline]
-pub fn bits(mut mask: u16) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (mask != 0).then_some(mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(bit)
-    })
 }

@@ -11,6 +11,7 @@ use super::shortlists::Shortlists;
 use crate::each::pair_cost;
 use crate::search::dense::screening::Encoder;
 use crate::search::dense::storage::Slots;
+use crate::search::dense::tuning::LEAST_QUERIES_FOR_TILES;
 use crate::{Element, Error, Metric, Search};
 
 /// Some queries of a block against one part.
@@ -75,7 +76,7 @@ pub fn has_threshold(metric: Metric, search: &Search) -> bool {
 pub fn hits_are_few<T: Element>(block: &Block<T>) -> bool {
     let (index, search) = (block.index, block.job.search);
     let (rows, pair) = (search.most_allowed(index.len()), pair_cost(index.dim()));
-    // Beyond one segment, a hit's row has left the cache by the time that it is scored.
-    let few = if index.segments.len() == 1 { rows / 8 } else { rows * pair / (200 + 6 * pair) };
+    let saved = if block.queries.len() < LEAST_QUERIES_FOR_TILES { pair } else { pair / 2 };
+    let few = rows * saved / (200 + 6 * pair);
     search.k < few || has_threshold(index.metric(), search)
 }

@@ -3,9 +3,9 @@
 use wide::f32x16;
 
 use super::{Stage, Visit};
+use crate::kernel::codes::bits;
 use crate::search::dense::scan::scorer::Panel;
 use crate::search::dense::scan::shortlists::Shortlists;
-use crate::search::dense::storage::bits;
 use crate::search::dense::tuning::LEAST_QUERIES_FOR_TILES;
 use crate::{Element, Error};
 

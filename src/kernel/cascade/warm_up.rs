@@ -1,0 +1,89 @@
+//! A threshold from a tile's own sums, for a query that most panels survive.
+//!
+//! The rows are dealt into about 2k groups, and the k-th highest of the groups' best lower bounds is one
+//! that k rows reach. That costs far less than reporting every panel would.
+
+use core::hint::select_unpredictable;
+
+use bytemuck::{cast, cast_slice, cast_slice_mut};
+
+use super::bounds::{QueryTerms, RowTerms};
+use super::tile::Tile;
+use super::{Query, Target, panel_vectors};
+use crate::kernel::byte_lanes::ByteLanes;
+use crate::kernel::codes::{Line, PANEL_ROWS, bits};
+use crate::kernel::ordered::{kth_greatest, ordered, unordered};
+
+/// Up to this many lines of groups, comparing all pairs of them is quicker than a selection.
+const MOST_COUNTED: usize = 3;
+
+/// Whether so many `survivors` of a tile that covered all levels can give `query` a threshold.
+#[inline(always)]
+pub fn pays(query: &Query, survivors: u64, wanted: u64) -> bool {
+    let panels = survivors.count_ones() as usize;
+    query.rank > 0
+        && 2 * panels > wanted.count_ones() as usize
+        && 2 * panels * PANEL_ROWS >= 3 * query.rank + 16
+}
+
+/// Raises the threshold of `query`, which is query `q` of `tile`. Returns the panels that still survive.
+#[inline(always)]
+pub fn warm_up<L: ByteLanes>(
+    lanes: L,
+    query: &mut Query,
+    (tile, q): (&Tile, usize),
+    target: &Target,
+    caution: f32,
+    groups: &mut Vec<Line>,
+) -> u64 {
+    let level = target.panels.shape.levels - 1;
+    let QueryTerms { step, margin, .. } = QueryTerms::new(query, level);
+    let dots = |panel: usize| cast_slice(&tile.sums[panel][q..][..1]);
+    groups.clear();
+    groups.resize((2 * query.rank).div_ceil(PANEL_ROWS), cast([f32::NEG_INFINITY; PANEL_ROWS]));
+    let groups: &mut [[f32; PANEL_ROWS]] = cast_slice_mut(groups);
+    let mut group = 0;
+    for panel in bits(tile.survivors[q]) {
+        let (rows, before) = (RowTerms::new(target.panels, panel, level), groups[group]);
+        for v in 0..panel_vectors::<L>() {
+            let lower = rows.bound(lanes, v, step, -caution * margin, dots(panel)[v]);
+            let best = lanes.greater(lanes.load(&before[v * L::WIDTH..]), lower);
+            lanes.store(best, &mut groups[group][v * L::WIDTH..]);
+        }
+        for row in bits(!target.allowed[panel]) {
+            groups[group][row % PANEL_ROWS] = before[row % PANEL_ROWS];
+        }
+        group = if group + 1 == groups.len() { 0 } else { group + 1 };
+    }
+    let lower = match groups.len() {
+        ..=MOST_COUNTED => kth_by_counting(lanes, groups.as_flattened(), query.rank),
+        _ => kth_greatest(groups.as_flattened_mut(), query.rank),
+    };
+    query.guess_threshold((lower + query.record.offset) * query.record.scale);
+
+    let (terms, mut survivors) = (QueryTerms::new(query, level), 0);
+    for panel in bits(tile.survivors[q]) {
+        let rows = RowTerms::new(target.panels, panel, level).reaching(lanes, terms, dots(panel));
+        survivors |= u64::from(rows & target.allowed[panel] != 0) << panel;
+    }
+    survivors
+}
+
+/// The greatest of `values` that `k` of them reach.
+#[inline(always)]
+fn kth_by_counting<L: ByteLanes>(lanes: L, values: &[f32], k: usize) -> f32 {
+    let mut kth = i32::MIN;
+    for &value in values {
+        let mut reaching = 0u64;
+        for others in values.chunks_exact(L::WIDTH) {
+            reaching = reaching << L::WIDTH
+                | u64::from(lanes.at_least(lanes.load(others), lanes.splat(value)));
+        }
+        kth = kth.max(select_unpredictable(
+            reaching.count_ones() as usize >= k,
+            ordered(value),
+            i32::MIN,
+        ));
+    }
+    unordered(kth)
+}
