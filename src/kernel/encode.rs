@@ -1,6 +1,8 @@
 //! Turns coordinates into 8-bit codes, and measures what each level leaves out.
 //! `docs/search-proof.md` has the proof that rests on this.
 
+use core::hint::black_box;
+
 use bytemuck::cast;
 use wide::f32x4;
 
@@ -22,38 +24,65 @@ const ROUNDER: f32 = (3 << 22) as f32;
 /// Covers the relative rounding error of a margin.
 const ROUNDING_ALLOWANCE: f32 = 1.001;
 
-/// One vector to encode.
+/// A few vectors to encode. Each has as many levels as there are `weights`.
 pub struct Encoding<'a> {
-    /// Whole levels of coordinates, whose norm is below 2⁵².
+    /// Each vector's norm is below 2⁵².
     pub coordinates: &'a [[f32; LEVEL_DIMS]],
     /// For each level, the weights of the squared norm and the squared quantisation error so far.
     pub weights: &'a [[f32; 2]],
-    /// Added to the square of every margin, for errors that arise elsewhere.
-    pub slack: f32,
     /// Whether the levels need their starting words.
     pub is_query: bool,
+    pub terms: &'a mut [Terms],
     pub levels: &'a mut [Level],
 }
 
-/// Writes the levels, and returns the step.
+/// A vector's numbers apart from its levels. The first three are those of its `Record`.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    pub step: f32,
+    pub offset: f32,
+    pub scale: f32,
+    /// Added to the square of every margin, for errors that arise elsewhere.
+    pub slack: f32,
+}
+
+/// Writes the levels and the steps. Each pass over one vector is a chain of latencies, so all vectors
+/// make it before any starts the next.
 #[inline(always)]
-pub fn encode<L: ByteLanes>(lanes: L, job: &mut Encoding) -> f32 {
-    let step = choose_step(lanes, job.coordinates);
-    let (mut squares, mut errors) = (0.0, 0.0);
-    for ((level, values), weights) in job.levels.iter_mut().zip(job.coordinates).zip(job.weights) {
-        errors += step * step * quantise(lanes, values, 1.0 / step, level);
-        squares += level.squares;
-        level.margin = weights[0] * squares + weights[1] * errors;
+pub fn encode<L: ByteLanes>(lanes: L, job: &mut Encoding) {
+    let count = job.weights.len();
+    for (terms, coordinates) in job.terms.iter_mut().zip(job.coordinates.chunks(count)) {
+        terms.step = choose_step(lanes, coordinates);
     }
-    let mut tail = job.slack;
-    for level in job.levels.iter_mut().rev() {
-        level.margin = (level.margin + tail).sqrt() * ROUNDING_ALLOWANCE;
-        tail += level.squares;
+    let vectors = job.levels.chunks_mut(count).zip(job.coordinates.chunks(count));
+    for ((levels, coordinates), terms) in vectors.zip(job.terms.iter()) {
+        let scale = 1.0 / terms.step;
+        for (level, values) in levels.iter_mut().zip(coordinates) {
+            level.margin = quantise(lanes, values, scale, level);
+        }
+    }
+    for (levels, terms) in job.levels.chunks_mut(count).zip(job.terms.iter()) {
+        write_margins(levels, job.weights, terms);
     }
     if job.is_query {
         write_starts(lanes, job.levels);
     }
-    step
+}
+
+/// Turns each level's squared error in steps, which stands in its `margin`, into the margin.
+#[inline(always)]
+fn write_margins(levels: &mut [Level], weights: &[[f32; 2]], &Terms { step, slack, .. }: &Terms) {
+    let (mut squares, mut errors) = (0.0, 0.0);
+    for (level, weights) in levels.iter_mut().zip(weights) {
+        errors += step * step * level.margin;
+        squares += level.squares;
+        level.margin = weights[0] * squares + weights[1] * errors;
+    }
+    let mut tail = slack;
+    for level in levels.iter_mut().rev() {
+        level.margin = (level.margin + tail).sqrt() * ROUNDING_ALLOWANCE;
+        tail += level.squares;
+    }
 }
 
 /// Whether running sums have 16 bits, which needs coarser codes.
@@ -124,7 +153,8 @@ fn quantise<L: ByteLanes>(
 fn write_starts<L: ByteLanes>(lanes: L, levels: &mut [Level]) {
     for level in levels {
         // With 128 added, the codes of both halves are summed at once and never carry between them.
-        let biased = level.words.iter().fold(0u32, |sum, word| {
+        // `black_box` keeps the compiler from vectorising across levels, with gathers.
+        let biased = black_box(&level.words).iter().fold(0u32, |sum, word| {
             let word = word ^ 0x8080_8080;
             sum.wrapping_add(word & 0x00ff_00ff).wrapping_add((word >> 8) & 0x00ff_00ff)
         });

@@ -7,7 +7,7 @@ table! {
     /// The kernels on 8-bit codes.
     ScreenKernels {
         fn has_short_sums() -> bool;
-        fn encode(job: &mut Encoding) -> f32;
+        fn encode(job: &mut Encoding);
         fn screen(job: &mut Screening);
     }
 }
@@ -19,9 +19,9 @@ macro_rules! screening_entry_points {
         pub(in crate::backend) static SCREEN_KERNELS: crate::backend::ScreenKernels = {
             use crate::kernel::{cascade, encode};
             crate::backend::ScreenKernels {
-                has_short_sums: entry!($lanes, $features, encode::has_short_sums, () -> bool),
-                encode: entry!($lanes, $features, encode::encode, (job: &mut encode::Encoding) -> f32),
-                screen: entry!($lanes, $features, cascade::screen, (job: &mut cascade::Screening)),
+        has_short_sums: entry!($lanes, $features, encode::has_short_sums, () -> bool),
+        encode: entry!($lanes, $features, encode::encode, (job: &mut encode::Encoding)),
+        screen: entry!($lanes, $features, cascade::screen, (job: &mut cascade::Screening)),
             }
         };
     };

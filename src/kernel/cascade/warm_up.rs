@@ -5,11 +5,11 @@
 
 use core::hint::select_unpredictable;
 
-use bytemuck::{cast, cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::bounds::{QueryTerms, RowTerms};
 use super::tile::Tile;
-use super::{Query, Target, panel_vectors};
+use super::{MAX_PANELS, Query, Target, panel_vectors};
 use crate::kernel::byte_lanes::ByteLanes;
 use crate::kernel::codes::{Line, PANEL_ROWS, bits};
 use crate::kernel::ordered::{kth_greatest, ordered, unordered};
@@ -39,21 +39,23 @@ pub fn warm_up<L: ByteLanes>(
     let level = target.panels.shape.levels - 1;
     let QueryTerms { step, margin, .. } = QueryTerms::new(query, level);
     let dots = |panel: usize| cast_slice(&tile.sums[panel][q..][..1]);
-    groups.clear();
-    groups.resize((2 * query.rank).div_ceil(PANEL_ROWS), cast([f32::NEG_INFINITY; PANEL_ROWS]));
+    groups.resize((2 * query.rank).div_ceil(PANEL_ROWS).min(MAX_PANELS), Line::ZERO);
     let groups: &mut [[f32; PANEL_ROWS]] = cast_slice_mut(groups);
-    let mut group = 0;
-    for panel in bits(tile.survivors[q]) {
-        let (rows, before) = (RowTerms::new(target.panels, panel, level), groups[group]);
+    let of_first_line =
+        (0..MAX_PANELS).step_by(groups.len()).fold(0u64, |all, panel| all | 1 << panel);
+    for (line, out) in groups.iter_mut().enumerate() {
         for v in 0..panel_vectors::<L>() {
-            let lower = rows.bound(lanes, v, step, -caution * margin, dots(panel)[v]);
-            let best = lanes.greater(lanes.load(&before[v * L::WIDTH..]), lower);
-            lanes.store(best, &mut groups[group][v * L::WIDTH..]);
+            let mut best = lanes.splat(f32::NEG_INFINITY);
+            for panel in bits(tile.survivors[q] & of_first_line << line) {
+                let rows = RowTerms::new(target.panels, panel, level);
+                let mut lower = rows.bound(lanes, v, step, -caution * margin, dots(panel)[v]);
+                if target.allowed[panel] != u16::MAX {
+                    lower = only(lanes, target.allowed[panel] >> (v * L::WIDTH), lower);
+                }
+                best = lanes.greater(best, lower);
+            }
+            lanes.store(best, &mut out[v * L::WIDTH..]);
         }
-        for row in bits(!target.allowed[panel]) {
-            groups[group][row % PANEL_ROWS] = before[row % PANEL_ROWS];
-        }
-        group = if group + 1 == groups.len() { 0 } else { group + 1 };
     }
     let lower = match groups.len() {
         ..=MOST_COUNTED => kth_by_counting(lanes, groups.as_flattened(), query.rank),
@@ -67,6 +69,17 @@ pub fn warm_up<L: ByteLanes>(
         survivors |= u64::from(rows & target.allowed[panel] != 0) << panel;
     }
     survivors
+}
+
+/// `bounds`, with minus infinity in the lanes whose bits are not set in `rows`.
+#[inline(always)]
+fn only<L: ByteLanes>(lanes: L, rows: u16, bounds: L::Vector) -> L::Vector {
+    let mut values = [0.0; PANEL_ROWS];
+    lanes.store(bounds, &mut values);
+    for row in bits(!rows) {
+        values[row % PANEL_ROWS] = f32::NEG_INFINITY;
+    }
+    lanes.load(&values)
 }
 
 /// The greatest of `values` that `k` of them reach.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Index;
-use super::screening::Role;
+use super::screening::{Role, renumbered};
 use super::segment::Segment;
 use super::storage::StoredRows;
 use super::tuning::{LEAST_ROWS_FOR_CLUSTERS, LEAST_ROWS_FOR_CODES};
@@ -220,13 +220,5 @@ impl<T: Element> Index<'_, T> {
             return Err(Error::RowLength { row: position, len: row.len(), expected: self.dim() });
         }
         Ok(())
-    }
-}
-
-/// `error`, with the number of its row counted from `first`.
-fn renumbered(error: Error, first: usize) -> Error {
-    match error {
-        Error::NonFiniteRow { row } => Error::NonFiniteRow { row: first + row },
-        error => error,
     }
 }

@@ -268,6 +268,13 @@ impl<'a, T: Element> Index<'a, T> {
         })
     }
 
+    /// The positions of the rows, ascending.
+    pub(super) fn positions(&self) -> impl Iterator<Item = usize> {
+        self.segments
+            .iter()
+            .flat_map(|segment| segment.live.iter().map(|slot| segment.rows().positions.get(slot)))
+    }
+
     /// The bytes that the index holds, apart from rows that it has not copied and a file that it
     /// maps. Clones share most of them.
     pub fn memory(&self) -> usize {

@@ -46,8 +46,7 @@ impl<T: Element> Layout<'_, T> {
         let Some((basis, encoder)) = basis.zip(self.encoder()) else {
             return self.check(rows).map(|()| None);
         };
-        let records = encoder.encode(basis, Role::Row, rows)?;
-        Codes::new(basis.clone(), rows.len(), records.iter()).map(Some)
+        encoder.codes(basis, rows).map(Some)
     }
 
     fn check(&self, rows: &[&[T]]) -> Result<(), Error> {

@@ -91,19 +91,22 @@ pub const DEPTH_GAIN: f32 = 2.0;
 pub const DEPTH_PER_CLOSENESS: f32 = 1.5;
 /// A query's first depth is where its squared margin falls under this share of its threshold.
 pub const FIRST_MARGIN_SHARE: f32 = 0.6;
-/// Moving a row's codes costs as much as screening them for this many queries.
-pub const GATHER_COST: usize = 250;
+/// Gathering the codes of the allowed rows costs as much as screening each of them for the first
+/// number of queries, and all rows of their panels for the second.
+pub const GATHER_COST: (usize, usize) = (200, 8);
 
 // Exact scores
 
 /// Fewer queries are scored sooner one at a time than in a panel that is mostly padding.
 pub const LEAST_QUERIES_FOR_TILES: usize = 6;
-/// The values of queries and of their scores that are held at once, in the L2 cache. Each such batch
-/// packs the rows again.
+/// Longer rows would need several megabytes of panels, which a thread keeps.
+pub const MOST_TILE_DIMS: usize = 16_384;
+/// The values of the queries that are packed at once, which stay in the L2 cache. A score counts as a
+/// quarter of one. Each such batch packs the rows again.
 pub const VALUES_IN_PANELS: usize = 96 << 10;
 /// The most rows, and the most values in them, that are searched on one thread by sorting all scores.
-pub const MOST_SMALL_ROWS: usize = 2048;
-pub const MOST_SMALL_VALUES: usize = 1 << 20;
+pub const MOST_SMALL_ROWS: usize = 4096;
+pub const MOST_SMALL_VALUES: usize = 4 << 20;
 
 // Thresholds and blocks
 

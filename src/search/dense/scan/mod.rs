@@ -22,6 +22,8 @@ use self::block::Block;
 pub use self::guess::{Guessing, held};
 pub use self::scorer::Scorer;
 pub use self::shortlist::{Candidate, Shortlist};
+use self::small::FewRows;
+use super::storage::MAX_SLOTS;
 use super::tuning::BLOCK_QUERIES;
 use super::{Index, neighbors};
 use crate::each::pair_cost;
@@ -69,7 +71,7 @@ impl<T: Element> Scan for DenseScan<'_, T> {
     fn cost(&self, search: &Search) -> usize {
         let (index, rows) = (self.index, search.most_allowed(self.rows()));
         let (dim, pair) = (index.dim(), pair_cost(index.dim()));
-        if self.is_small(search, PANEL_QUERIES) {
+        if self.is_small(search) {
             return small::cost(rows, dim, search.k, PANEL_QUERIES) / PANEL_QUERIES + pair;
         }
         let values_per_nanosecond = match stages::encoder_for(index, search.context.backend) {
@@ -83,35 +85,38 @@ impl<T: Element> Scan for DenseScan<'_, T> {
     }
 
     fn block_sizes(&self, search: &Search) -> (usize, usize) {
-        if self.is_small(search, PANEL_QUERIES) {
+        if self.is_small(search) {
             return (PANEL_QUERIES / 2, BLOCK_QUERIES);
         }
         // The records of a block stay in the L2 cache, and its shortlists within a few megabytes.
         let listed = if search.k < self.rows() { search.k } else { 0 };
-        let most = if self.index.segments.len() > 2 { BLOCK_QUERIES } else { 40 };
+        let most = if self.rows() > MAX_SLOTS { BLOCK_QUERIES } else { 40 };
         (20, most.min(524_288 / self.index.dim()).min(131_072 / listed.max(1)))
     }
 
     fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
-        if !self.is_small_job(job) {
+        let Some(rows) = small::few_rows(self.index, job) else {
             return self.scan_counting(job, &mut Work::default());
-        }
+        };
         let mut found = Vec::with_capacity(job.queries.len());
-        self.scan_each(job, &mut |hits| memory::copy(hits).map(|hits| found.push(hits)))?;
+        self.scan_few(rows, job, &mut |hits| memory::copy(hits).map(|hits| found.push(hits)))?;
         Ok(found)
     }
 
     fn scan_each(&self, job: Job, sink: HitSink) -> Result<(), Error> {
-        if !self.is_small_job(job) {
-            return self.scan(job)?.iter_mut().try_for_each(|hits| sink(hits));
+        match small::few_rows(self.index, job) {
+            Some(rows) => self.scan_few(rows, job, sink),
+            None => self
+                .scan_counting(job, &mut Work::default())?
+                .iter_mut()
+                .try_for_each(|hits| sink(hits)),
         }
-        small::search(self.index, job, &self.queries_of(job, &mut Vec::new())?, sink)
     }
 }
 
 impl<T: Element> Join for DenseScan<'_, T> {
     fn positions(&self) -> impl Iterator<Item = usize> {
-        self.index.iter().map(|(position, _)| position)
+        self.index.positions()
     }
 
     fn next_position(&self) -> usize {
@@ -131,13 +136,14 @@ impl<T: Element> Join for DenseScan<'_, T> {
 }
 
 impl<T: Element> DenseScan<'_, T> {
-    fn is_small(&self, search: &Search, queries: usize) -> bool {
-        let can_screen = stages::encoder_for(self.index, search.context.backend).is_some();
-        small::suits(self.index, search, queries, can_screen)
+    /// Whether a batch is known to take the way of [`small`].
+    fn is_small(&self, search: &Search) -> bool {
+        small::suits(self.index, search, search.most_allowed(self.rows()), 2 * PANEL_QUERIES)
     }
 
-    fn is_small_job(&self, job: Job) -> bool {
-        !job.later_only && self.is_small(job.search, job.queries.len())
+    fn scan_few(&self, rows: FewRows<T>, job: Job, sink: HitSink) -> Result<(), Error> {
+        let scorer = Scorer { backend: job.context.backend, metric: self.metric() };
+        small::search(rows, scorer, job, &self.queries_of(job, &mut Vec::new())?, sink)
     }
 
     /// The values of the queries of `job`. Those of a self-join are copied to `widened`.

@@ -35,6 +35,7 @@ impl Nearest {
         if clusters.len() < LEAST_CLUSTERS_FOR_HEAD_START
             || k >= block.index.len()
             || block.job.later_only
+            || block.queries.len() >= GATHER_COST.0 / 4 && allows_few(block, parts)
         {
             return Ok(None);
         }
@@ -83,4 +84,19 @@ impl Nearest {
         order.sort_by_key(|&part| ranks[part]);
         Ok(Some(Self { order, queries, closeness }))
     }
+}
+
+/// Whether the filters leave under a quarter of the rows in a sample. The nearest clusters then hold few
+/// hits, and their codes would have to be gathered twice.
+fn allows_few<T: Element>(block: &Block<T>, parts: &[Part<T>]) -> bool {
+    let (search, mut asked, mut allowed) = (block.job.search, 0, 0);
+    for positions in
+        parts.iter().take(8).map(|part| part.positions).filter(|_| search.is_filtered())
+    {
+        for slot in (0..positions.len()).step_by(positions.len().div_ceil(16)) {
+            (asked, allowed) =
+                (asked + 1, allowed + usize::from(search.allows(positions.get(slot))));
+        }
+    }
+    4 * allowed < asked
 }

@@ -42,7 +42,7 @@ impl<'a, T: Element> Pass<'a, T> {
         guessing: Guessing,
         parts: usize,
     ) -> Self {
-        let stages = stages::for_block(block.queries.len(), encoder, rotated)
+        let stages = stages::for_block(block, encoder, rotated)
             .map(|stage| (stage, Backoff::default()))
             .collect();
         let shortlists = Shortlists::new(block, guessing);

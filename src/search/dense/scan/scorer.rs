@@ -9,7 +9,7 @@ use crate::kernel::exact::{PANEL_QUERIES, PerQuery};
 use crate::kernel::value::Kind;
 use crate::search::best::Best;
 use crate::search::dense::Index;
-use crate::search::dense::tuning::VALUES_IN_PANELS;
+use crate::search::dense::tuning::{LEAST_QUERIES_FOR_TILES, MOST_TILE_DIMS, VALUES_IN_PANELS};
 use crate::{Backend, Element, Error, Metric, memory};
 
 #[derive(Clone, Copy)]
@@ -64,6 +64,11 @@ impl Scorer {
         });
     }
 
+    /// Whether so many `queries` are scored sooner in panels than one at a time.
+    pub fn suits_panels(queries: usize, dim: usize) -> bool {
+        queries >= LEAST_QUERIES_FOR_TILES && dim <= MOST_TILE_DIMS
+    }
+
     /// Scores each of `queries` with each of `rows`, of which there is at least one, and hands
     /// `sink` a panel of queries at a time, along with `scratch` values for its own use.
     pub fn score_panels<T: Element>(
@@ -100,7 +105,7 @@ impl Scorer {
             _ => Score::NegatedSquaredDistance,
         };
         let (dim, panels) = (rows[0].len(), queries.len().div_ceil(PANEL_QUERIES));
-        let most_panels = (VALUES_IN_PANELS / PANEL_QUERIES / (dim + rows.len())).max(1);
+        let most_panels = (VALUES_IN_PANELS / PANEL_QUERIES / (dim + rows.len() / 4)).max(2);
         let at_once = panels.div_ceil(panels.div_ceil(most_panels)) * PANEL_QUERIES;
         let (scores_len, kernel_len) = (at_once * rows.len(), scratch_len(at_once, dim));
         memory::with_scratch(scores_len + kernel_len.max(scratch), |memory| {

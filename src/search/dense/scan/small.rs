@@ -3,7 +3,7 @@
 use bytemuck::cast_slice_mut;
 
 use super::scorer::{Panel, Scorer};
-use super::stages::has_threshold;
+use super::stages::{encoder_for, has_threshold};
 use crate::each::pair_cost;
 use crate::kernel::exact::PANEL_QUERIES;
 use crate::kernel::exact::select::{Keys, row_of};
@@ -13,30 +13,37 @@ use crate::search::dense::tuning::*;
 use crate::search::driver::{HitSink, Job};
 use crate::{Element, Error, Hit, Search};
 
-/// Whether a block of this many `queries` is answered soonest this way. If `can_screen`, the other
-/// way is by codes.
-pub fn suits<T: Element>(
-    index: &Index<T>,
-    search: &Search,
-    queries: usize,
-    can_screen: bool,
-) -> bool {
-    let (rows, dim) = (search.most_allowed(index.len()), index.dim());
-    if rows > MOST_SMALL_ROWS.min(MOST_SMALL_VALUES / dim) {
+/// The live rows that a search allows, in order of position.
+pub struct FewRows<'a, T> {
+    positions: Vec<usize>,
+    rows: Vec<&'a [T]>,
+}
+
+/// Whether a block of this many `queries` is answered soonest this way, if `search` allows so many `rows`.
+pub fn suits<T: Element>(index: &Index<T>, search: &Search, rows: usize, queries: usize) -> bool {
+    let dim = index.dim();
+    if rows > most_rows(dim, queries) {
         return false;
     }
     // What a threshold leaves is not known, but is usually little.
     let hits = if has_threshold(index.metric(), search) { 1 } else { search.k.min(rows) };
-    // A few rows of a large index lie in parts of their own, where their codes save nothing.
-    !can_screen
-        || rows < index.len() / 8
+    // The codes of a few rows of a large index are too far apart to save anything.
+    rows < index.len() / 16
+        || encoder_for(index, search.context.backend).is_none()
         || cost(rows, dim, search.k, queries) < screening_cost(rows, dim, hits, queries)
+}
+
+fn most_rows(dim: usize, queries: usize) -> usize {
+    // Few queries would leave the other threads idle.
+    let values =
+        if queries < 2 * PANEL_QUERIES { MOST_SMALL_VALUES / 4 } else { MOST_SMALL_VALUES };
+    MOST_SMALL_ROWS.min(values / dim)
 }
 
 /// Roughly the nanoseconds that the best `k` of `rows` take for a block of `queries`.
 pub fn cost(rows: usize, dim: usize, k: usize, queries: usize) -> usize {
     let rounds = k.clamp(1, rows.max(1)).ilog2() as usize;
-    if queries < LEAST_QUERIES_FOR_TILES {
+    if !Scorer::suits_panels(queries, dim) {
         return rows * (2 + queries * (pair_cost(dim) / 2 + rounds / 2));
     }
     rows * (pair_cost(dim) / 2
@@ -49,15 +56,48 @@ fn screening_cost(rows: usize, dim: usize, hits: usize, queries: usize) -> usize
     1000 + queries * each + queries.max(4) * rows * (dim + 32) / 512
 }
 
+/// The rows of `job`, if they are best searched this way.
+pub fn few_rows<'a, T: Element>(index: &'a Index<T>, job: Job) -> Option<FewRows<'a, T>> {
+    let (search, queries) = (job.search, job.queries.len());
+    // It takes a pass over the rows to learn how few a filter allows, which only a batch repays.
+    let is_worth_a_pass = search.filter.is_some() && queries >= PANEL_QUERIES;
+    if job.later_only
+        || !is_worth_a_pass && !suits(index, search, search.most_allowed(index.len()), queries)
+    {
+        return None;
+    }
+    if !search.is_filtered() && index.len() == index.next_position() {
+        let mut rows = Vec::with_capacity(index.len());
+        for stored in index.segments.iter().map(|segment| segment.rows()) {
+            rows.extend((0..stored.len()).map(|slot| stored.row(&index.layout.external, slot)));
+        }
+        return Some(FewRows { positions: Vec::from_iter(0..index.len()), rows });
+    }
+    let too_many = most_rows(index.dim(), queries) + 1;
+    let positions = match search.within.filter(|within| within.len() < index.len()) {
+        Some(within) => {
+            let live =
+                within.range(0..=usize::MAX).iter().copied().filter(|&row| index.find(row).is_ok());
+            Vec::from_iter(
+                live.filter(|&row| search.filter.is_none_or(|filter| filter(row))).take(too_many),
+            )
+        }
+        None => Vec::from_iter(index.positions().filter(|&row| search.allows(row)).take(too_many)),
+    };
+    (!is_worth_a_pass || suits(index, search, positions.len(), queries)).then(|| FewRows {
+        rows: positions.iter().map(|&row| index.live_row(row)).collect(),
+        positions,
+    })
+}
+
 /// Hands `sink` the hits of each of `queries`, which are those of `job`.
 pub fn search<T: Element>(
-    index: &Index<T>,
+    FewRows { positions, rows }: FewRows<T>,
+    scorer: Scorer,
     job: Job,
     queries: &[&[f32]],
     sink: HitSink,
 ) -> Result<(), Error> {
-    let (positions, rows) = allowed_rows(index, job.search);
-    let scorer = Scorer { backend: job.context.backend, metric: index.metric() };
     let (k, threshold) = (job.search.k.min(rows.len()), job.search.threshold);
     // A score is NaN only if a vector is not finite, so none has to be checked beforehand.
     let check = || {
@@ -71,7 +111,7 @@ pub fn search<T: Element>(
         check()?;
         return queries.iter().try_for_each(|_| sink(&mut []));
     }
-    if queries.len() < LEAST_QUERIES_FOR_TILES {
+    if !Scorer::suits_panels(queries.len(), queries[0].len()) {
         let mut scores = vec![0.0; rows.len()];
         return queries.iter().try_for_each(|query| {
             scorer.score(query, &rows, &mut scores);
@@ -106,34 +146,4 @@ pub fn search<T: Element>(
             })
         },
     )
-}
-
-/// The positions of the live rows that `search` allows, ascending, and those rows.
-fn allowed_rows<'a, T: Element>(
-    index: &'a Index<T>,
-    search: &Search,
-) -> (Vec<usize>, Vec<&'a [T]>) {
-    let most = search.most_allowed(index.len());
-    let (mut positions, mut rows) = (Vec::with_capacity(most), Vec::with_capacity(most));
-    let mut push = |position, row| {
-        positions.push(position);
-        rows.push(row);
-    };
-    if let Some(within) = search.within.filter(|within| within.len() < index.len()) {
-        let allowed = within
-            .range(0..=usize::MAX)
-            .iter()
-            .copied()
-            .filter(|&row| search.filter.is_none_or(|filter| filter(row)));
-        allowed.for_each(|position| index.get(position).map_or((), |row| push(position, row)));
-    } else if search.is_filtered() || index.len() < index.next_position() {
-        index.iter().filter(|&(row, _)| search.allows(row)).for_each(|(at, row)| push(at, row));
-    } else {
-        // No row was ever removed, so every slot is in use.
-        positions.extend(0..most);
-        for stored in index.segments.iter().map(|segment| segment.rows()) {
-            rows.extend((0..stored.len()).map(|slot| stored.row(&index.layout.external, slot)));
-        }
-    }
-    (positions, rows)
 }

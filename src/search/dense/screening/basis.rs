@@ -36,7 +36,7 @@ impl Basis {
 
     /// The basis about the mean of `sample`.
     pub fn fit(encoder: Encoder, sample: &Sample, axes: Option<Axes>) -> Result<Self, Error> {
-        let rows = sample.rows().slice(0..sample.rows().len().min(16));
+        let rows = &sample.values[..sample.values.len().min(16 * encoder.dim)];
         let step = encoder.relative_step(axes.as_ref(), rows)?;
         Ok(Self::new(sample.mean.clone(), axes, sample.typical_norm, step))
     }

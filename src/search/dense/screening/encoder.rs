@@ -9,11 +9,14 @@
 //! | dot | the query divided by the scale | the same | a power of two |
 //! | squared Euclidean, negated | as they are | −‖w′‖² / 2 | 2 |
 
-use super::{Axes, Basis};
+use std::sync::Arc;
+
+use super::{Axes, Basis, Codes};
 use crate::backend::ScreenKernels;
 use crate::exec::runs;
-use crate::kernel::codes::{LEVEL_DIMS, Level, Record};
-use crate::kernel::encode::Encoding;
+use crate::kernel::codes::{BAND_ROWS, LEVEL_DIMS, Level, Record};
+use crate::kernel::encode::{Encoding, Terms};
+use crate::kernel::ordered::kth_greatest;
 use crate::{Backend, Element, Error, Metric, Rows, memory};
 
 /// Above this, the rounding error of a margin would outgrow its allowance.
@@ -28,9 +31,8 @@ const ROUNDING: f32 = 1.0 / (1 << 16) as f32;
 const UNDERFLOW: f32 = 1.0 / (1u128 << 96) as f32;
 /// The vectors that are rotated at once. Packing the axes costs as much as 30 of them.
 const ROTATED_AT_ONCE: usize = 512;
-/// The vectors that go through each step together if they are not rotated. One vector's steps wait for
-/// each other, and the CPU overlaps those of different ones.
-const CENTRED_AT_ONCE: usize = 8;
+/// The vectors that make each other pass together, so that the CPU can overlap their latencies.
+const ENCODED_AT_ONCE: usize = 8;
 
 /// What a record is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,16 +58,6 @@ pub struct Records {
     levels: Vec<Level>,
     levels_each: usize,
     terms: Vec<Terms>,
-}
-
-/// A vector's numbers apart from its levels.
-#[derive(Clone, Copy)]
-struct Terms {
-    step: f32,
-    offset: f32,
-    scale: f32,
-    /// Part of the square of every margin.
-    slack: f32,
 }
 
 impl Records {
@@ -102,71 +94,97 @@ impl Encoder {
         let (levels_each, axes) = (basis.weights.len(), basis.axes.as_ref());
         let mut levels = memory::filled(vectors.len() * levels_each, Level::default())?;
         let mut terms = memory::with_capacity(vectors.len())?;
-        let at_once = if axes.is_some() { ROTATED_AT_ONCE } else { CENTRED_AT_ONCE };
+        let at_once = if axes.is_some() { ROTATED_AT_ONCE } else { ENCODED_AT_ONCE };
         let mut centred = memory::zeros(at_once.min(vectors.len()), self.dim)?;
         let mut rotated = memory::zeros(if axes.is_some() { centred.len() } else { 0 }, 1)?;
-        let mut padded = vec![[0.0; LEVEL_DIMS]; levels_each];
-        let centre_norm = self.backend.norm(&basis.centre);
+        let (mut padded, centre_norm) = (Vec::new(), self.backend.norm(&basis.centre));
 
         for run in runs(vectors.len(), at_once) {
             let centred = &mut centred[..run.len() * self.dim];
-            for (run, out) in vectors[run.clone()]
-                .chunks(CENTRED_AT_ONCE)
-                .zip(centred.chunks_mut(CENTRED_AT_ONCE * self.dim))
-            {
-                let (kernels, mut norms) = (self.backend.kernels(), [0.0; CENTRED_AT_ONCE]);
-                for (norm, (vector, row)) in norms.iter_mut().zip(run.iter().zip(terms.len()..)) {
-                    if let Some(later) =
-                        vectors.get(row + CENTRED_AT_ONCE).filter(|_| role != Role::Query)
-                    {
-                        kernels.prefetch(later);
-                    }
-                    *norm = kernels.full_range_norm(vector);
-                    if norm.is_nan() {
-                        return Err(Error::NonFiniteRow { row });
-                    }
-                }
-                for ((vector, &norm), out) in
-                    run.iter().zip(&norms).zip(out.chunks_exact_mut(self.dim))
-                {
-                    kernels.divide(
-                        vector,
-                        if self.metric == Metric::Cosine { norm } else { 1.0 },
-                        out,
-                    );
-                }
-                let centre = |(&norm, out)| self.centre(basis, centre_norm, role, norm, out);
-                terms.extend(norms.iter().zip(out.chunks_exact_mut(self.dim)).map(centre));
+            for out in centred.chunks_mut(ENCODED_AT_ONCE * self.dim) {
+                let norms = self.widen(vectors, terms.len(), out)?;
+                let centre = |(norm, out)| self.centre(basis, centre_norm, role, norm, out);
+                terms.extend(norms.into_iter().zip(out.chunks_exact_mut(self.dim)).map(centre));
             }
-            let coordinates = self.rotate(axes, Rows::new(centred, self.dim)?, &mut rotated)?;
-            for (row, coordinates) in run.zip(coordinates.iter()) {
-                terms[row].step = self.kernels.encode(&mut Encoding {
-                    coordinates: in_whole_levels(coordinates, &mut padded),
-                    weights: &basis.weights,
-                    slack: terms[row].slack,
-                    is_query: role != Role::Row,
-                    levels: &mut levels[row * levels_each..][..levels_each],
+            let coordinates = self.rotate(axes, centred, &mut rotated)?;
+            let levels =
+                levels[run.start * levels_each..].chunks_mut(ENCODED_AT_ONCE * levels_each);
+            let groups = coordinates.chunks(ENCODED_AT_ONCE * self.dim).zip(levels);
+            for ((coordinates, levels), terms) in groups.zip(terms[run].chunks_mut(ENCODED_AT_ONCE))
+            {
+                let coordinates = self.in_whole_levels(coordinates, &mut padded);
+                let (weights, is_query) = (&basis.weights[..], role != Role::Row);
+                self.kernels.encode(&mut Encoding {
+                    coordinates,
+                    weights,
+                    is_query,
+                    terms,
+                    levels,
                 });
             }
         }
         Ok(Records { levels, levels_each, terms })
     }
 
+    /// The codes of `rows`. One that is not finite is an error, as in [`encode`](Self::encode).
+    pub fn codes<T: Element>(self, basis: &Arc<Basis>, rows: &[&[T]]) -> Result<Codes, Error> {
+        let mut codes = Codes::empty(basis.clone(), rows.len())?;
+        // The records of a band are still in the L1 cache when they are interleaved.
+        for run in runs(rows.len(), if basis.axes.is_some() { ROTATED_AT_ONCE } else { BAND_ROWS })
+        {
+            let records = self.encode(basis, Role::Row, &rows[run.clone()]);
+            codes.write(run.start, records.map_err(|error| renumbered(error, run.start))?.iter());
+        }
+        Ok(codes)
+    }
+
     /// The median ratio of step to norm for `centred` rows along `axes`.
-    pub(super) fn relative_step(self, axes: Option<&Axes>, centred: Rows) -> Result<f32, Error> {
-        let mut rotated = memory::zeros(centred.len(), self.dim)?;
-        let mut padded = vec![[0.0; LEVEL_DIMS]; self.dim.div_ceil(LEVEL_DIMS)];
-        let ratios = self.rotate(axes, centred, &mut rotated)?.iter().map(|row| {
-            let coordinates = in_whole_levels(row, &mut padded);
-            let levels = &mut [];
-            let job =
-                &mut Encoding { coordinates, weights: &[], slack: 0.0, is_query: false, levels };
-            // The largest coordinate has a code of 60 or more.
-            (self.kernels.encode(job) / self.backend.norm(row)).min(1.0 / 60.0)
+    pub(super) fn relative_step(self, axes: Option<&Axes>, centred: &[f32]) -> Result<f32, Error> {
+        let (mut rotated, mut padded) = (memory::zeros(centred.len(), 1)?, Vec::new());
+        let rows = self.rotate(axes, centred, &mut rotated)?;
+        let mut terms = vec![Terms::default(); rows.len() / self.dim];
+        self.kernels.encode(&mut Encoding {
+            coordinates: self.in_whole_levels(rows, &mut padded),
+            weights: &vec![[0.0; 2]; self.dim.div_ceil(LEVEL_DIMS)],
+            is_query: false,
+            terms: &mut terms,
+            levels: &mut [],
         });
-        let mut ratios = Vec::from_iter(ratios);
-        ratios.sort_unstable_by(f32::total_cmp);
-        Ok(ratios.get(ratios.len() / 2).copied().unwrap_or(0.002))
+        // The largest coordinate has a code of 60 or more.
+        let ratio =
+            |(terms, row): (&Terms, _)| (terms.step / self.backend.norm(row)).min(1.0 / 60.0);
+        let mut ratios = Vec::from_iter(terms.iter().zip(rows.chunks(self.dim)).map(ratio));
+        Ok(if terms.is_empty() {
+            0.002
+        } else {
+            kth_greatest(&mut ratios, terms.len().div_ceil(2))
+        })
+    }
+
+    /// Fills `out` with the vectors from `first` on, normalised if the metric is the cosine, and returns
+    /// the norms that they had.
+    fn widen<T: Element>(
+        self,
+        vectors: &[&[T]],
+        first: usize,
+        out: &mut [f32],
+    ) -> Result<[f64; ENCODED_AT_ONCE], Error> {
+        let (kernels, mut norms) = (self.backend.kernels(), [0.0; ENCODED_AT_ONCE]);
+        for (norm, row) in norms.iter_mut().zip(first..vectors.len()) {
+            if let Some(later) = vectors.get(row + ENCODED_AT_ONCE) {
+                kernels.prefetch(later);
+            }
+            *norm = kernels.full_range_norm(vectors[row]);
+            if norm.is_nan() {
+                return Err(Error::NonFiniteRow { row });
+            }
+        }
+        for ((vector, norm), out) in
+            vectors[first..].iter().zip(norms).zip(out.chunks_exact_mut(self.dim))
+        {
+            kernels.divide(vector, if self.metric == Metric::Cosine { norm } else { 1.0 }, out);
+        }
+        Ok(norms)
     }
 
     /// Turns `vector`, which had this `norm` before any normalising, into its difference from the centre.
@@ -215,24 +233,41 @@ impl Encoder {
     fn rotate<'r>(
         self,
         axes: Option<&Axes>,
-        centred: Rows<'r>,
+        centred: &'r [f32],
         rotated: &'r mut [f32],
-    ) -> Result<Rows<'r>, Error> {
+    ) -> Result<&'r [f32], Error> {
         let Some(axes) = axes else { return Ok(centred) };
-        let rotated = &mut rotated[..centred.len() * self.dim];
-        self.backend.dot_matrix_into(centred, Rows::new(&axes.values, self.dim)?, rotated)?;
-        Rows::new(rotated, self.dim)
+        let rotated = &mut rotated[..centred.len()];
+        self.backend.dot_matrix_into(
+            Rows::new(centred, self.dim)?,
+            Rows::new(&axes.values, self.dim)?,
+            rotated,
+        )?;
+        Ok(rotated)
+    }
+
+    /// The `coordinates` of some rows, copied to `padded` if each row ends within a level.
+    fn in_whole_levels<'c>(
+        self,
+        coordinates: &'c [f32],
+        padded: &'c mut Vec<f32>,
+    ) -> &'c [[f32; LEVEL_DIMS]] {
+        let whole = self.dim.next_multiple_of(LEVEL_DIMS);
+        if whole == self.dim {
+            return coordinates.as_chunks().0;
+        }
+        padded.resize(coordinates.len() / self.dim * whole, 0.0);
+        for (out, row) in padded.chunks_mut(whole).zip(coordinates.chunks(self.dim)) {
+            out[..self.dim].copy_from_slice(row);
+        }
+        padded.as_chunks().0
     }
 }
 
-/// `coordinates`, copied to the start of the zeros in `padded` if they end within a level.
-fn in_whole_levels<'c>(
-    coordinates: &'c [f32],
-    padded: &'c mut [[f32; LEVEL_DIMS]],
-) -> &'c [[f32; LEVEL_DIMS]] {
-    if let (levels, []) = coordinates.as_chunks() {
-        return levels;
+/// `error`, with the number of its row counted from `first`.
+pub fn renumbered(error: Error, first: usize) -> Error {
+    match error {
+        Error::NonFiniteRow { row } => Error::NonFiniteRow { row: first + row },
+        error => error,
     }
-    padded.as_flattened_mut()[..coordinates.len()].copy_from_slice(coordinates);
-    padded
 }

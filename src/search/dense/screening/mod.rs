@@ -20,6 +20,6 @@ pub use self::basis::Basis;
 pub use self::cascade::{Cascade, Collector};
 pub use self::clustering::{POINT_DIMS, Point, cluster};
 pub use self::codes::Codes;
-pub use self::encoder::{Encoder, Records, Role};
+pub use self::encoder::{Encoder, Records, Role, renumbered};
 pub use self::sample::Sample;
 pub use self::window::{Cluster, Members, Source, WINDOW_POSITIONS, Window};

@@ -2,6 +2,7 @@
 
 use super::Encoder;
 use super::encoder::LARGEST_NORM;
+use crate::kernel::ordered::kth_greatest;
 use crate::search::dense::tuning::CENTRE_SAMPLE;
 use crate::{Element, Error, Metric, Rows, memory};
 
@@ -13,7 +14,7 @@ const HELD_FOR_CENTRE: usize = 16;
 
 /// Rows as the metric sees them, less their mean.
 pub struct Sample {
-    values: Vec<f32>,
+    pub(super) values: Vec<f32>,
     pub mean: Vec<f32>,
     /// The rows' mean squared distance from the mean.
     pub variance: f32,
@@ -59,8 +60,8 @@ impl Sample {
         let measured = measured.map(|(row, norm)| (row, if is_cosine { 1.0 } else { norm }));
         let mut rows = Vec::from_iter(measured.filter(|&(_, norm)| norm < LARGEST_NORM));
         let mut norms = Vec::from_iter(rows.iter().map(|&(_, norm)| norm));
-        norms.sort_unstable_by(f32::total_cmp);
-        let typical_norm = norms.get(norms.len() / 2).copied().unwrap_or(1.0);
+        let typical_norm =
+            if rows.is_empty() { 1.0 } else { kth_greatest(&mut norms, rows.len().div_ceil(2)) };
         rows.retain(|&(_, norm)| norm <= OUTLIER * typical_norm);
 
         let mut values = memory::with_capacity(held.min(rows.len()) * dim)?;

@@ -2,7 +2,7 @@
 
 use super::{Stage, Visit};
 use crate::kernel::cascade::Target;
-use crate::kernel::codes::PANEL_ROWS;
+use crate::kernel::codes::{BAND_ROWS, PANEL_ROWS};
 use crate::search::dense::Index;
 use crate::search::dense::scan::shortlists::{PartCollector, Shortlists};
 use crate::search::dense::screening::{Basis, Cascade, Codes, Encoder, Records, Role};
@@ -70,8 +70,9 @@ impl<'a, T: Element> Stage<'a, T> for CodeStage<'a> {
         };
 
         let (rows, count) = (visit.rows, visit.queries.len());
-        let saved = (visit.allowed.panels() * PANEL_ROWS - rows) * count;
-        let gathered = if saved > GATHER_COST * rows + PANEL_ROWS * count {
+        let slots = visit.allowed.panels() * PANEL_ROWS;
+        let cost = GATHER_COST.0 * rows + GATHER_COST.1 * slots;
+        let gathered = if (slots - rows).saturating_sub(BAND_ROWS) * count > cost {
             Some((codes.gather(&visit.allowed)?, Slots::first(rows), visit.allowed.to_vec()))
         } else {
             None

@@ -51,16 +51,18 @@ pub trait Stage<'a, T>: Send {
     }
 }
 
-/// The stages for a block of this many `queries`, in order of preference. The last suits every visit.
+/// The stages for `block`, in order of preference. The last suits every visit.
 /// They screen by codes if there is an `encoder`.
 pub fn for_block<'a, T: Element>(
-    queries: usize,
+    block: &Block<'a, T>,
     encoder: Option<Encoder>,
     rotated: Option<&'a Rotated<'a>>,
 ) -> impl Iterator<Item = Box<dyn Stage<'a, T> + 'a>> + use<'a, T> {
     let stages: [Option<Box<dyn Stage<'a, T> + 'a>>; 3] = [
-        encoder.map(|encoder| Box::new(codes::CodeStage::new(encoder, queries, rotated)) as _),
-        Some(Box::new(tiles::TileStage)),
+        encoder.map(|encoder| {
+            Box::new(codes::CodeStage::new(encoder, block.queries.len(), rotated)) as _
+        }),
+        Some(Box::new(tiles::TileStage { dim: block.index.dim() })),
         Some(Box::new(pairs::PairStage)),
     ];
     stages.into_iter().flatten()

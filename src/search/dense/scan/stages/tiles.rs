@@ -4,16 +4,17 @@ use wide::f32x16;
 
 use super::{Stage, Visit};
 use crate::kernel::codes::bits;
-use crate::search::dense::scan::scorer::Panel;
+use crate::search::dense::scan::scorer::{Panel, Scorer};
 use crate::search::dense::scan::shortlists::Shortlists;
-use crate::search::dense::tuning::LEAST_QUERIES_FOR_TILES;
 use crate::{Element, Error};
 
-pub struct TileStage;
+pub struct TileStage {
+    pub dim: usize,
+}
 
 impl<'a, T: Element> Stage<'a, T> for TileStage {
     fn suits(&self, visit: &Visit<T>) -> bool {
-        visit.queries.len() >= LEAST_QUERIES_FOR_TILES && visit.rows >= 4
+        Scorer::suits_panels(visit.queries.len(), self.dim) && visit.rows >= 4
     }
 
     fn run(
