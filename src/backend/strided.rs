@@ -63,6 +63,14 @@ impl<'a, T> Strided<'a, T> {
         unsafe { slice::from_raw_parts(self.first.add(row * self.stride), self.dim) }
     }
 
+    /// All the values, if there are rows and no gaps between them.
+    #[inline]
+    pub fn contiguous(self) -> Option<&'a [T]> {
+        // SAFETY: the rows that `first` promises lie in one allocation, and here follow each other.
+        (self.len > 0 && self.stride == self.dim)
+            .then(|| unsafe { slice::from_raw_parts(self.first, self.len * self.dim) })
+    }
+
     /// Panics if the range is not within the rows.
     #[inline]
     #[track_caller]

@@ -133,14 +133,14 @@ fn check_kinds(metric: Metric, shapes: &[(usize, usize)], queries: usize) {
 
 #[test]
 fn hard_rows_of_few_dimensions() {
-    let shapes = [(40, 3), (5, 4), (100, 1), (1100, 2), (3300, 17), (1025, 64)];
+    let shapes = [(40, 3), (5, 4), (100, 1), (1100, 2), (4300, 17), (1025, 64)];
     check_kinds(Metric::Cosine, &shapes[..size(shapes.len(), 1)], size(11, 7));
 }
 
 /// Among the kinds are norms from 1e-30 to 1e30 in one index, and scores that overflow.
 #[test]
 fn hard_rows_by_dot_product_and_distance() {
-    let shapes = [(40, 3), (1100, 17), (530, 400)];
+    let shapes = [(40, 3), (4200, 9), (530, 400)];
     for metric in [Metric::Dot, Metric::SquaredEuclidean] {
         check_kinds(metric, &shapes[..size(shapes.len(), 1)], 7);
     }
@@ -340,15 +340,15 @@ fn without_an_index() {
 /// Few queries check the rows as they score them, and many check them first.
 #[test]
 fn a_batch_without_an_index_names_the_first_row_that_is_not_finite() {
-    let (count, dim) = size((3000, 20), (40, 5));
-    let queries = [vec![0.0; dim], Kind::Plain.rows(29, dim)].concat();
+    let (count, dim) = size((5000, 20), (40, 5));
+    let queries = [vec![0.0; dim], Kind::Plain.rows(69, dim)].concat();
     let queries = Rows::new(&queries, dim).unwrap();
     for fault in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
         let (mut values, row) = (queries.row(1).repeat(count), count / 2);
         (values[row * dim], values[count * dim - 1]) = (fault, fault);
         let rows = Rows::new(&values, dim).unwrap();
         for (backend, metric) in backends().into_iter().flat_map(|b| METRICS.map(|m| (b, m))) {
-            for run in [0..1, 1..2, 0..5, 0..30] {
+            for run in [0..1, 1..2, 0..5, 0..30, 0..70] {
                 let search = Search::top(1).metric(metric).backend(backend);
                 let found = cosimd::search_batch(queries.slice(run.clone()), rows, search);
                 assert_eq!(found, Err(Error::NonFiniteRow { row }), "{run:?}: {fault} by {metric}");

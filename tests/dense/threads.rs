@@ -177,12 +177,13 @@ fn search_with_helper(
     in_helper: impl Fn() + Sync,
     released: impl Fn() -> bool + Sync,
 ) {
-    let values = Kind::Plain.rows(4000, 16);
+    let values = Kind::Plain.rows(5000, 16);
     let (rows, deadline) =
         (Rows::new(&values, 16).unwrap(), Instant::now() + Duration::from_secs(60));
     let filter = |row: usize| {
         match pool.current_thread_index() {
-            Some(_) if row == 0 => in_helper(),
+            // Each block asks about this row once.
+            Some(_) if row == 4999 => in_helper(),
             Some(_) => {}
             None => {
                 while !released() {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Index;
+use super::query::first_not_finite;
 use super::screening::{Role, renumbered};
 use super::segment::Segment;
 use super::storage::StoredRows;
@@ -79,7 +80,8 @@ impl<T: Element> Index<'_, T> {
         let growing = self.segments.len().checked_sub(1).filter(|&last| self.is_growing(last));
         let room = growing.map_or(0, |last| capacity - self.segments[last].rows().len());
         let filling = rows.slice(0..room.min(count));
-        if let Some(row) = filling.iter().position(|row| context.backend.norm(row).is_nan()) {
+        // They are stored last, but an error has to name the first row at fault.
+        if let Some(row) = first_not_finite(context.backend, filling) {
             return Err(Error::NonFiniteRow { row });
         }
         tracker.advance(filling.len())?;

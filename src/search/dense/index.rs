@@ -17,7 +17,7 @@ use crate::{Backend, Context, Element, Error, Metric, Rows};
 /// position for life, and a removed row's position is never given out again.
 ///
 /// A clone is a snapshot that costs almost nothing: the two share their memory, and a change to
-/// either copies only the few hundred rows around it, and the list of such segments.
+/// either copies only the rows around it, at most 1,024, and the list of such segments.
 ///
 /// ```
 /// use cosimd::{Index, Rows};

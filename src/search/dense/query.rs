@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::scan::DenseScan;
 use crate::search::{driver, join};
-use crate::{Element, Error, Hit, Index, Pair, Rows, Search, memory};
+use crate::{Backend, Element, Error, Hit, Index, Pair, Rows, Search};
 
 /// The hits of each query among `rows`, with no index to keep: what [`Index::search_batch`] would
 /// return. It prepares the rows only as far as this many queries repay.
@@ -31,18 +31,26 @@ pub fn search_batch<'s, T: Element>(
     search.check(metric)?;
     // Progress counts queries, so the preparation only asks whether to stop.
     let tracker = search.context.tracker(queries.len());
-    let poll = |_| tracker.check().map_or(ControlFlow::Break(()), ControlFlow::Continue);
+    let poll = |_| tracker.poll();
     let reads_all = !queries.is_empty() && search.k > 0 && !search.is_filtered();
     let context = search.context.progress(&poll);
     let index = Index::for_queries(rows, metric, queries.len(), reads_all, context)?;
     index.search_batch(queries, search).map_err(|error| match error {
         // Segments are not scanned in order, and the error should name the first row at fault.
-        Error::NonFiniteRow { row } => {
-            let first = rows.iter().position(|row| crate::norm(row).is_nan());
-            Error::NonFiniteRow { row: first.unwrap_or(row) }
-        }
+        Error::NonFiniteRow { row } => Error::NonFiniteRow {
+            row: first_not_finite(search.context.backend, rows).unwrap_or(row),
+        },
         error => error,
     })
+}
+
+/// The first of `rows` that holds NaN or infinity.
+pub(super) fn first_not_finite<T: Element>(backend: Backend, rows: Rows<T>) -> Option<usize> {
+    // One pass over all the values is several times as fast as a pass over each short row.
+    if rows.0.contiguous().is_some_and(|values| !backend.norm(values).is_nan()) {
+        return None;
+    }
+    rows.iter().position(|row| backend.norm(row).is_nan())
 }
 
 impl<T: Element> Index<'_, T> {
@@ -113,13 +121,8 @@ impl<T: Element> Index<'_, T> {
     ) -> Result<(), Error> {
         let search = search.into();
         Error::check_dimensions(queries.dim(), self.dim())?;
-        let mut norms = memory::zeros(queries.len(), 1)?;
-        search
-            .context
-            .or_backend(self.layout.backend)
-            .without_progress()
-            .norms_into(queries, &mut norms)?;
-        if let Some(query) = norms.iter().position(|norm| norm.is_nan()) {
+        let backend = search.context.or_backend(self.layout.backend).backend;
+        if let Some(query) = first_not_finite(backend, queries) {
             return Err(Error::NonFiniteQuery { query });
         }
         driver::batch_into(&self.as_scan(Some(queries)), search, hits, counts)

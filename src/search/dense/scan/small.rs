@@ -3,7 +3,7 @@
 use bytemuck::cast_slice_mut;
 
 use super::scorer::{Panel, Scorer};
-use super::stages::{encoder_for, has_threshold};
+use super::stages::{encoder_for, has_threshold, hits_are_few};
 use crate::each::pair_cost;
 use crate::kernel::exact::PANEL_QUERIES;
 use crate::kernel::exact::select::{Keys, row_of};
@@ -29,7 +29,9 @@ pub fn suits<T: Element>(index: &Index<T>, search: &Search, rows: usize, queries
     let hits = if has_threshold(index.metric(), search) { 1 } else { search.k.min(rows) };
     // The codes of a few rows of a large index are too far apart to save anything.
     rows < index.len() / 16
+        || index.len() < LEAST_ROWS_FOR_CODES
         || encoder_for(index, search.context.backend).is_none()
+        || !hits_are_few(index, search, rows, queries)
         || cost(rows, dim, search.k, queries) < screening_cost(rows, dim, hits, queries)
 }
 

@@ -44,6 +44,26 @@ fn work(index: &Index, queries: Rows, k: usize) -> Work {
     work
 }
 
+/// The public calls would simply score so few rows.
+#[test]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), ignore = "nothing screens")]
+fn screening_finds_the_best_of_hard_rows_and_of_any_dimension() {
+    let hard_dims: &[_] = if cfg!(emulated) { &[3] } else { &[1, 3, 33, 131] };
+    let hard = hard_dims.iter().flat_map(|&dim| Kind::ALL.map(|kind| (kind, dim)));
+    let dims = (1..=200).chain([513, 1537, 4100]).step_by(if cfg!(emulated) { 37 } else { 1 });
+    let plain = dims.map(|dim| (Kind::Plain, dim));
+    for ((kind, dim), metric) in hard.chain(plain).zip(METRICS.into_iter().cycle()) {
+        let values = kind.rows(360, dim);
+        let queries = Kind::queries(&values, 1 + dim % 7, dim);
+        let [rows, queries] = [&values, &queries].map(|values| Rows::new(values, dim).unwrap());
+        for backend in backends() {
+            let index = Index::with_context(rows, metric, backend.into()).unwrap();
+            let work = work(&index, queries, 2);
+            assert!(kind != Kind::Plain || work.levels_read > 0, "{metric} × {dim} on {backend}");
+        }
+    }
+}
+
 fn clustered_rows(index: &Index) -> usize {
     index.windows.iter().map(|window| window.len).sum()
 }

@@ -7,11 +7,12 @@ mod tiles;
 pub use self::codes::{Rotated, encoder_for};
 use super::block::Block;
 use super::part::Part;
+use super::scorer::Scorer;
 use super::shortlists::Shortlists;
 use crate::each::pair_cost;
+use crate::search::dense::Index;
 use crate::search::dense::screening::Encoder;
 use crate::search::dense::storage::Slots;
-use crate::search::dense::tuning::LEAST_QUERIES_FOR_TILES;
 use crate::{Element, Error, Metric, Search};
 
 /// Some queries of a block against one part.
@@ -73,12 +74,16 @@ pub fn has_threshold(metric: Metric, search: &Search) -> bool {
     search.threshold > if metric == Metric::Cosine { -1.0 } else { f32::NEG_INFINITY }
 }
 
-/// Whether the hits may be few enough to screen for, since one that is found by screening costs far
+/// Whether the hits among so many `rows` may be few enough to screen for, since one that is found by screening costs far
 /// more than a row that is simply scored. What a threshold leaves is only found out by trying.
-pub fn hits_are_few<T: Element>(block: &Block<T>) -> bool {
-    let (index, search) = (block.index, block.job.search);
-    let (rows, pair) = (search.most_allowed(index.len()), pair_cost(index.dim()));
-    let saved = if block.queries.len() < LEAST_QUERIES_FOR_TILES { pair } else { pair / 2 };
+pub fn hits_are_few<T: Element>(
+    index: &Index<T>,
+    search: &Search,
+    rows: usize,
+    queries: usize,
+) -> bool {
+    let pair = pair_cost(index.dim());
+    let saved = if Scorer::suits_panels(queries, index.dim()) { pair / 2 } else { pair };
     let few = rows * saved / (200 + 6 * pair);
     search.k < few || has_threshold(index.metric(), search)
 }
