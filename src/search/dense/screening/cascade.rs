@@ -22,9 +22,11 @@ pub trait Collector {
     fn collect(&mut self, query: usize, survivors: &mut [Survivors]);
 }
 
+type Memory = (Scratch, Vec<Survivors>);
+
 thread_local! {
     /// Up to half a megabyte, which a short search would take longer to allocate than to use.
-    static SCRATCH: Cell<Option<Box<(Scratch, Vec<Survivors>)>>> = const { Cell::new(None) };
+    static SCRATCH: Cell<Option<Box<Memory>>> = const { Cell::new(None) };
 }
 
 /// The cascade for a numbered set of queries.
