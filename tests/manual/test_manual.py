@@ -20,7 +20,7 @@ from typing import NamedTuple
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("crates/*/README.md")]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).absolute()
 
 BLOCK = re.compile(r"^ *```(.*)\n((?s:.*?))^ *```\n(?:\n```text\n((?s:.*?))^```\n)?", re.MULTILINE)
@@ -51,13 +51,17 @@ class Snippet(NamedTuple):
     output: str
 
 
+def name_of(page: Path) -> str:
+    return re.sub(r"\W", "_", str(page.relative_to(ROOT).with_suffix("")).lower())
+
+
 def snippets(page: Path) -> Iterator[Snippet]:
     text = page.read_text("utf-8")
     assert not OTHER_BLOCK.search(BLOCK.sub("", text)), f"{page.name} has code without ``` fences"
     for block in BLOCK.finditer(text):
         language, code, output = block.groups("")
         line = text.count("\n", 0, block.start()) + 1
-        name = f"{page.stem.lower().replace('-', '_')}_line_{line}"
+        name = f"{name_of(page)}_line_{line}"
         if language in ("rust", "python"):
             yield Snippet(name, language, code, output)
         elif language == "console":
@@ -116,7 +120,7 @@ def has_rust(page: Path) -> bool:
 
 
 # The pages without Rust run first, while it compiles.
-@pytest.mark.parametrize("page", sorted(PAGES, key=has_rust), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", sorted(PAGES, key=has_rust), ids=name_of)
 def test_snippets_print_what_is_shown(page: Path, tmp_path: Path, build: subprocess.Popen) -> None:
     for snippet in snippets(page):
         assert run(snippet, tmp_path, build) == snippet.output, snippet.name
