@@ -104,7 +104,7 @@ pub static ISAS: &[Isa] = &[
     #[cfg(backend_x86)]
     Isa {
         name: "avx2",
-        detected: || has!("avx2", "fma", "f16c"),
+        detected: || has!("avx2", "fma", "f16c", "popcnt"),
         features: &["sse2", "avx", "avx2", "fma", "f16c"],
         elements: elements!(floats: avx2, bytes: avx2),
         floats: &avx2::FLOAT_KERNELS,
@@ -165,5 +165,5 @@ const AVX512_FEATURES: &[&str] = &[
 
 #[cfg(backend_x86)]
 fn has_avx512() -> bool {
-    has!("avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vl")
+    has!("avx2", "fma", "f16c", "popcnt", "avx512f", "avx512bw", "avx512vl")
 }

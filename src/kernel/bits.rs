@@ -4,6 +4,7 @@ use core::ops::AddAssign;
 
 use super::lanes::BitLanes;
 use super::value::short_read;
+use crate::Rows;
 
 /// Rows that pass over a panel of queries together.
 const TILE_ROWS: usize = 8;
@@ -111,6 +112,63 @@ fn add_counts<L: BitLanes, const N: usize>(
     for n in 0..N {
         sums[n] = lanes.add(sums[n], lanes.count(bits[n]));
     }
+}
+
+/// The number of the first of `rows` whose Hamming distance from `query` is below `limit`, and that
+/// distance. The rows are as long as the query.
+#[inline(always)]
+pub fn first_nearer<L: BitLanes>(
+    lanes: L,
+    query: &[u8],
+    rows: Rows<u8>,
+    limit: u64,
+) -> Option<(usize, u64)> {
+    // For short rows, adding up the lanes would take longer than counting in 64-bit words.
+    match query.len() {
+        8 => first_nearer_in_words::<1>(query, rows, limit),
+        9..=16 => first_nearer_in_words::<2>(query, rows, limit),
+        17..=24 => first_nearer_in_words::<3>(query, rows, limit),
+        25..=32 => first_nearer_in_words::<4>(query, rows, limit),
+        _ => {
+            for number in 0..rows.len() {
+                let distance = hamming(lanes, query, rows.row(number));
+                if distance < limit {
+                    return Some((number, distance));
+                }
+            }
+            None
+        }
+    }
+}
+
+/// [`first_nearer`] for rows of at least 8 bytes that end in word `N`. The last word is read from
+/// the row's end, and the bytes that it shares with the word before are masked.
+#[inline(always)]
+fn first_nearer_in_words<const N: usize>(
+    query: &[u8],
+    rows: Rows<u8>,
+    limit: u64,
+) -> Option<(usize, u64)> {
+    let len = rows.dim();
+    assert!(len >= 8 && len > 8 * (N - 1) && len <= 8 * N);
+    let words = |bytes: &[u8]| -> [u64; N] {
+        core::array::from_fn(|n| {
+            let start = if n + 1 < N { 8 * n } else { len - 8 };
+            u64::from_le(bytemuck::pod_read_unaligned(&bytes[start..start + 8]))
+        })
+    };
+    let (query, mut masks) = (words(query), [u64::MAX; N]);
+    masks[N - 1] <<= 8 * (8 * N - len);
+    for number in 0..rows.len() {
+        let (row, mut distance) = (words(rows.row(number)), 0);
+        for n in 0..N {
+            distance += u64::from(((row[n] ^ query[n]) & masks[n]).count_ones());
+        }
+        if distance < limit {
+            return Some((number, distance));
+        }
+    }
+    None
 }
 
 /// The queries in a panel.

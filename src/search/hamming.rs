@@ -1,5 +1,7 @@
 //! Search by Hamming distance, without an index.
 
+use std::ops::Range;
+
 use super::best::Best;
 use super::driver::{self, Job, Scan};
 use super::merge::merge_lists;
@@ -12,8 +14,8 @@ use crate::{Backend, Error, Rows, memory};
 
 /// A hit's score is an `f32`, which holds every distance up to this many bytes exactly.
 const MAX_BYTES: usize = (1 << f32::MANTISSA_DIGITS) / 8;
-/// Fewer queries leave too many lanes of a panel empty, and are compared one at a time.
-const FEWEST_IN_PANELS: usize = 3;
+/// The bytes of the rows that a few queries pass over one after another, while they are in the cache.
+const RUN_BYTES: usize = 256 << 10;
 /// The bytes of the queries in a block, which stay in the L1 cache as the rows pass.
 const BLOCK_BYTES: usize = 24 << 10;
 /// The queries in the widest panel.
@@ -83,18 +85,26 @@ impl Scan for HammingScan<'_> {
     fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
         let Job { search, context, .. } = job;
         let queries = Vec::from_iter(job.queries.iter().map(|&query| self.queries.row(query)));
-        let block = QueryBlock::new(context.backend.bit_kernels(), &queries)?;
+        let kernels = context.backend.bit_kernels();
+        // Fewer queries would leave too many lanes of a panel empty.
+        let has_panels = queries.len() > kernels.panel_width() / 4 || search.within.is_some();
+        let block = QueryBlock::new(kernels, &queries, has_panels)?;
         let workers =
             context.workers(self.cost(search).saturating_mul(queries.len().max(WIDEST_PANEL / 2)));
         let mut shards = workers.fold(
             runs(self.rows.len(), workers.chunk_len(self.rows.len())),
             || Ok(Vec::from_iter(queries.iter().map(|_| Best::new(search.k, search.threshold)))),
-            |best, positions| {
-                let allowed = positions.filter(|&at| !search.is_filtered() || search.allows(at));
-                let numbered = allowed.map(|at| (at, self.rows.row(at)));
-                in_batches::<u8, PANEL_ROWS>(numbered, |positions, rows, _| {
-                    block.offer(positions, rows, best);
-                });
+            |best, run| {
+                let passes =
+                    |&position: &usize| search.filter.is_none_or(|filter| filter(position));
+                if let Some(within) = search.within {
+                    let positions = within.range(run.start..=run.end - 1).iter().copied();
+                    block.offer_in_panels(self.rows, positions.filter(passes), best);
+                } else if has_panels {
+                    block.offer_in_panels(self.rows, run.filter(passes), best);
+                } else {
+                    block.offer_query_by_query(self.rows, run, passes, best);
+                }
                 (job.poll)()
             },
             |best| Ok(best.into_iter()),
@@ -107,7 +117,7 @@ impl Scan for HammingScan<'_> {
     }
 }
 
-/// Queries, with their panels if they are enough to fill some.
+/// Queries, which offer rows to their `best` with the distances negated.
 struct QueryBlock<'a> {
     kernels: &'static BitKernels,
     queries: &'a [&'a [u8]],
@@ -117,11 +127,14 @@ struct QueryBlock<'a> {
 }
 
 impl<'a> QueryBlock<'a> {
-    fn new(kernels: &'static BitKernels, queries: &'a [&'a [u8]]) -> Result<Self, Error> {
+    fn new(
+        kernels: &'static BitKernels,
+        queries: &'a [&'a [u8]],
+        has_panels: bool,
+    ) -> Result<Self, Error> {
         let width = kernels.panel_width();
         let panel_len = width * queries[0].len().div_ceil(4);
-        let count =
-            if queries.len() < FEWEST_IN_PANELS { 0 } else { queries.len().div_ceil(width) };
+        let count = if has_panels { queries.len().div_ceil(width) } else { 0 };
         let mut panels = memory::zeros(count, panel_len)?;
         for (panel, queries) in panels.chunks_mut(panel_len).zip(queries.chunks(width)) {
             for (number, words) in panel.chunks_mut(width).enumerate() {
@@ -131,25 +144,47 @@ impl<'a> QueryBlock<'a> {
         Ok(Self { kernels, queries, panels, panel_len })
     }
 
-    /// Offers `rows` to each query's `best`, with their distances negated.
-    fn offer(&self, positions: &[usize], rows: &[&[u8]], best: &mut [Best]) {
-        if self.panels.is_empty() {
-            let mut distances = [0; PANEL_ROWS];
-            for (query, best) in self.queries.iter().zip(best) {
-                self.kernels.hammings(query, rows, &mut distances);
-                for (&position, distance) in positions.iter().zip(distances) {
-                    best.offer(position, -(distance as u32 as f32));
+    fn offer_query_by_query(
+        &self,
+        rows: Rows<u8>,
+        all: Range<usize>,
+        passes: impl Fn(&usize) -> bool,
+        best: &mut [Best],
+    ) {
+        for run in runs(all.len(), RUN_BYTES.div_ceil(rows.dim())) {
+            for (query, best) in self.queries.iter().zip(&mut *best) {
+                let mut rest = all.start + run.start..all.start + run.end;
+                while let Some((number, distance)) =
+                    self.kernels.first_nearer(query, rows.slice(rest.clone()), limit(best).into())
+                {
+                    let position = rest.start + number;
+                    if passes(&position) {
+                        best.offer(position, -(distance as f32));
+                    }
+                    rest.start = position + 1;
                 }
             }
-            return;
         }
+    }
+
+    fn offer_in_panels(
+        &self,
+        rows: Rows<u8>,
+        positions: impl Iterator<Item = usize>,
+        best: &mut [Best],
+    ) {
+        let numbered = positions.map(|position| (position, rows.row(position)));
+        in_batches::<u8, PANEL_ROWS>(numbered, |positions, rows, _| {
+            self.offer_batch(positions, rows, best)
+        });
+    }
+
+    fn offer_batch(&self, positions: &[usize], rows: &[&[u8]], best: &mut [Best]) {
         let (width, mut distances) = (self.kernels.panel_width(), [0; PANEL_ROWS * WIDEST_PANEL]);
         for (panel, best) in self.panels.chunks(self.panel_len).zip(best.chunks_mut(width)) {
             // No distance is below the limit of a lane that has no query.
             let mut limits = [0; WIDEST_PANEL];
-            for (limit, best) in limits.iter_mut().zip(&*best) {
-                *limit = (-best.threshold()).clamp(0.0, (8 * MAX_BYTES) as f32) as u32 + 1;
-            }
+            limits.iter_mut().zip(&*best).for_each(|(out, best)| *out = limit(best));
             let mut near = self.kernels.screen_panel(panel, &limits, rows, &mut distances);
             while near != 0 {
                 let row = near.trailing_zeros() as usize;
@@ -160,4 +195,9 @@ impl<'a> QueryBlock<'a> {
             }
         }
     }
+}
+
+/// The distance that a row must be below in order to be among the `best`.
+fn limit(best: &Best) -> u32 {
+    (-best.threshold()).clamp(0.0, (8 * MAX_BYTES) as f32) as u32 + 1
 }

@@ -112,3 +112,19 @@ fn search_refuses_what_it_cannot_answer() {
         Error::WrongThreshold { .. }
     ));
 }
+
+#[test]
+fn one_query_finds_its_rows_at_every_short_length() {
+    for dim in 1..=40 {
+        let bytes = Vec::from_iter((0..60 * dim as u32).map(|n| (n.wrapping_mul(n) / 7) as u8));
+        let rows = Rows::new(&bytes, dim).unwrap();
+        let score = |index| cosimd::hamming(rows.row(5), rows.row(index)) as f32;
+        let mut want = Vec::from_iter((1..60).map(|index| Hit { index, score: score(index) }));
+        want.sort_by(|a, b| a.score.total_cmp(&b.score));
+        for backend in backends() {
+            let search = Search::top(9).filter(&|row| row > 0).backend(backend);
+            let found = cosimd::hamming_search(rows.slice(5..6), rows, search).unwrap();
+            assert_hits(&found[0], &want[..9], &(dim, backend));
+        }
+    }
+}

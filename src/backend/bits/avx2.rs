@@ -9,7 +9,7 @@ use crate::backend::avx2::Avx2;
 use crate::kernel::lanes::BitLanes;
 use crate::kernel::value::{read, short_read};
 
-bit_entry_points!(Avx2(()), "avx2,fma,f16c");
+bit_entry_points!(Avx2(()), "avx2,fma,f16c,popcnt");
 
 impl BitLanes for Avx2 {
     type Words = __m256i;
