@@ -61,6 +61,19 @@ impl Tracker<'_> {
         self.check().map_or(ControlFlow::Break(()), ControlFlow::Continue)
     }
 
+    /// Sorts `items` by `key`, in steps that are short enough to cancel between.
+    pub fn sort<T>(&self, items: &mut [T], key: &impl Fn(&T) -> u64) -> Result<(), Error> {
+        const BYTES_PER_STEP: usize = 32 << 20;
+        if size_of_val(items) <= BYTES_PER_STEP {
+            items.sort_unstable_by_key(key);
+            return Ok(());
+        }
+        let (lower, _, upper) = items.select_nth_unstable_by_key(items.len() / 2, key);
+        [lower, upper]
+            .into_iter()
+            .try_for_each(|half| self.check().and_then(|()| self.sort(half, key)))
+    }
+
     /// Reports more work as finished, and fails if the call has been cancelled.
     pub fn advance(&self, finished: usize) -> Result<(), Error> {
         let Some(report) = self.callback else { return Ok(()) };

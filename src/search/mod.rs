@@ -23,7 +23,7 @@ mod row_set;
 pub(crate) mod sparse;
 
 #[cfg(feature = "ids")]
-pub use self::any::ids::Id;
+pub use self::any::id::Id;
 pub use self::any::{AnyIndex, AnyRow, AnyRows, RowKind};
 pub use self::best::{Hit, Pair};
 pub use self::dense::{Index, search_batch};

@@ -4,7 +4,7 @@ use super::Matrix;
 use crate::exec::Tracker;
 use crate::{Context, Error, memory};
 
-/// The fewest sightings that are worth a sort and a merge.
+/// The fewest new pairs that are worth a sort and a merge.
 const BATCH: usize = 1 << 20;
 
 /// Counts how often each token has each other token within `window` positions, on either side.
@@ -58,15 +58,15 @@ struct PairCounts<'a> {
     /// Ascending pairs. Their counts are integers, since an f32 stops rising at 2^24.
     counts: Vec<(u64, u64)>,
     /// One item for each sighting that is not yet in `counts`.
-    sightings: Vec<u64>,
+    unsorted: Vec<u64>,
     unreported_tokens: usize,
     tracker: Tracker<'a>,
 }
 
 impl<'a> PairCounts<'a> {
     fn new(context: Context<'a>) -> Self {
-        let (counts, sightings, unreported_tokens) = Default::default();
-        Self { counts, sightings, unreported_tokens, tracker: context.tracker(0) }
+        let (counts, unsorted, unreported_tokens) = Default::default();
+        Self { counts, unsorted, unreported_tokens, tracker: context.tracker(0) }
     }
 
     fn count(&mut self, tokens: &[u32], window: usize) -> Result<(), Error> {
@@ -74,13 +74,13 @@ impl<'a> PairCounts<'a> {
             let before = &tokens[position.saturating_sub(window)..position];
             let pack =
                 |&other: &u32| u64::from(token.min(other)) << 32 | u64::from(token.max(other));
-            memory::reserve(&mut self.sightings, before.len())?;
-            self.sightings.extend(before.iter().map(pack));
+            memory::reserve(&mut self.unsorted, before.len())?;
+            self.unsorted.extend(before.iter().map(pack));
             self.unreported_tokens += 1;
             if self.unreported_tokens == BATCH {
                 self.report()?;
             }
-            if self.sightings.len() >= self.counts.len().max(BATCH) {
+            if self.unsorted.len() >= self.counts.len().max(BATCH) {
                 self.merge()?;
             }
         }
@@ -93,8 +93,8 @@ impl<'a> PairCounts<'a> {
 
     fn merge(&mut self) -> Result<(), Error> {
         self.report()?;
-        sort(&mut self.sightings, &self.tracker)?;
-        let runs = self.sightings.chunk_by(u64::eq);
+        self.tracker.sort(&mut self.unsorted, &|&pair| pair)?;
+        let runs = self.unsorted.chunk_by(u64::eq);
         let mut merged = memory::with_capacity(self.counts.len() + runs.clone().count())?;
         let mut old = self.counts.iter().copied().peekable();
         for (number, run) in runs.enumerate() {
@@ -107,7 +107,7 @@ impl<'a> PairCounts<'a> {
         }
         merged.extend(old);
         self.counts = merged;
-        self.sightings.clear();
+        self.unsorted.clear();
         Ok(())
     }
 
@@ -142,16 +142,4 @@ impl<'a> PairCounts<'a> {
         })?;
         Matrix::from_sorted(offsets, columns, values, vocabulary)
     }
-}
-
-/// Sorts in steps that are short enough to cancel between.
-fn sort(pairs: &mut [u64], tracker: &Tracker) -> Result<(), Error> {
-    if pairs.len() <= 4 * BATCH {
-        pairs.sort_unstable();
-        return Ok(());
-    }
-    let (lower, _, upper) = pairs.select_nth_unstable(pairs.len() / 2);
-    [lower, upper]
-        .into_iter()
-        .try_for_each(|half| tracker.check().and_then(|()| sort(half, tracker)))
 }

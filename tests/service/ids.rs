@@ -61,7 +61,7 @@ fn a_failed_change_names_its_cause_and_changes_nothing() {
         (index.upsert(["b"], bad.slice(2..3)), "row 0 holds NaN or infinity"),
         (index.upsert(["a", "x", "a"], rows), "the id \"a\" is given to two rows"),
         (index.upsert(["a"], rows), "there are 1 ids for 3 rows"),
-        (index.upsert([1, 2, 3], rows), "the id 1 is not of the others' type"),
+        (index.upsert([1, 2, 3], rows), "the id 1 differs in type"),
         (index.upsert(["c", "x", "y"], data.rows(RowKind::U8)), "the rows are u8, but must be f32"),
         (index.upsert_with(["c", "x", "y"], rows, cancel), "the job was cancelled"),
     ];
@@ -84,4 +84,27 @@ fn ids_are_given_to_the_live_rows_once_each() {
     assert_eq!(index.clone().with_ids([7, 9]).unwrap().position(9), Some(2));
     assert_eq!(index.clone().with_ids([7, 7]).unwrap_err(), Error::RepeatedId { id: 7.into() });
     assert_eq!(AnyIndex::from(index).upsert([1, 2, 3], rows), Err(Error::NoIds));
+}
+
+#[test]
+fn thousands_of_ids_survive_growth_and_removal() {
+    let values = [1.0; 3000];
+    let rows = |len: usize| Rows::new(&values[..len], 1).unwrap();
+    for name in [(|id| Id::from(format!("{id}"))) as fn(usize) -> Id, |id| {
+        Id::from(3000 - id as i64 * 7 % 9001)
+    }] {
+        let mut index = Index::new(rows(3000)).unwrap().with_ids((0..3000).map(name)).unwrap();
+        let snapshot = index.clone();
+        for first in (3000..6000).step_by(50) {
+            index.upsert((first..first + 50).map(name), rows(50)).unwrap();
+        }
+        index.upsert((5000..8000).map(name), rows(3000)).unwrap();
+        let is_kept = |id: &usize| *id >= 7000 || (*id > 2500 && id.is_multiple_of(9));
+        for id in (0..8000).filter(|id| !is_kept(id)) {
+            assert_eq!(index.remove_id(name(id)), Ok(id));
+        }
+        assert!((0..8000).all(|id| index.position(name(id)) == Some(id).filter(is_kept)));
+        assert!(index.ids().cloned().eq((0..8000).filter(is_kept).map(name)));
+        assert!(snapshot.ids().cloned().eq((0..3000).map(name)));
+    }
 }

@@ -1,65 +1,68 @@
 //! Ids that the caller chooses for rows.
 
 use std::collections::HashSet;
-use std::fmt;
-use std::sync::Arc;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 
+use super::sorted_map::SortedMap;
 use super::{AnyIndex, AnyRow, AnyRows};
-use crate::{Context, Element, Error, Index, RowSet, Search, memory, sparse};
+use crate::{Context, Element, Error, Id, Index, RowSet, Search, memory, sparse};
 
-/// The ids that are inserted between two chances to cancel.
-const IDS_PER_CHECK: usize = 1 << 16;
+/// Ids are added one by one, unless they number more than one for this many rows of the index.
+const ROWS_PER_INSERT: usize = 16;
 
-/// The caller's name for a row. The ids of one index are all integers, or all text.
-///
-/// ```
-/// use cosimd::Id;
-///
-/// assert_eq!(Id::from(7), Id::Integer(7));
-/// assert_eq!(Id::from("doc-7").to_string(), "doc-7");
-/// ```
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Id {
-    /// An integer.
-    Integer(i64),
-    /// A string, which is cheap to clone.
-    Text(Arc<str>),
-}
-
-/// The id of every live row, in persistent maps: a clone shares all that it does not change.
+/// The id of every live row. A clone shares all that it does not change.
 #[derive(Clone, Default)]
 pub struct Ids {
-    positions: imbl::HashMap<Id, usize>,
-    by_position: imbl::OrdMap<usize, Id>,
+    /// By [`key`].
+    positions: SortedMap<(u64, Id), usize>,
+    by_position: SortedMap<usize, Id>,
+}
+
+/// The id behind a number that nearly always decides a comparison, so that no text has to be read.
+fn key(id: Id) -> (u64, Id) {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    match &id {
+        Id::Integer(number) => (number.cast_unsigned(), id),
+        Id::Text(text) => (HASHER.hash_one(text), id),
+    }
 }
 
 impl Ids {
-    /// In order of position.
-    pub fn iter(&self) -> impl Iterator<Item = &Id> {
-        self.by_position.values()
-    }
-
-    fn insert(
-        &mut self,
-        rows: impl Iterator<Item = (usize, Id)>,
-        context: Context,
-    ) -> Result<(), Error> {
-        let tracker = context.tracker(0);
-        for (count, (position, id)) in (1..).zip(rows) {
-            if self.positions.insert(id.clone(), position).is_some() {
-                return Err(Error::RepeatedId { id });
-            }
-            self.by_position.insert(position, id);
-            if count % IDS_PER_CHECK == 0 {
-                tracker.check()?;
+    /// The ids of `rows`, whose positions ascend.
+    fn new(rows: impl Iterator<Item = (usize, Id)>, context: Context) -> Result<Self, Error> {
+        let (by_position, tracker) = (SortedMap::from_sorted(rows), context.tracker(0));
+        let mut keyed = memory::with_capacity(by_position.iter().count())?;
+        keyed.extend(by_position.iter().map(|(position, id)| (key(id.clone()), *position)));
+        tracker.sort(&mut keyed, &|((number, _), _)| *number)?;
+        for run in keyed.chunk_by_mut(|a, b| a.0.0 == b.0.0).filter(|run| run.len() > 1) {
+            run.sort_unstable();
+            if let Some([((_, id), _), _]) = run.array_windows().find(|[a, b]| a.0 == b.0) {
+                return Err(Error::RepeatedId { id: id.clone() });
             }
         }
-        Ok(())
+        Ok(Self { positions: SortedMap::from_sorted(keyed.into_iter()), by_position })
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Id> {
+        self.by_position.iter().map(|(_, id)| id)
+    }
+
+    fn position(&self, id: Id) -> Option<usize> {
+        self.positions.get(&key(id)).copied()
+    }
+
+    /// Adds ids that are all new.
+    fn append(&mut self, other: &Self) {
+        for (key, position) in other.positions.iter().cloned() {
+            self.by_position.insert(position, key.1.clone());
+            self.positions.insert(key, position);
+        }
     }
 
     pub(super) fn remove(&mut self, position: usize) {
         if let Some(id) = self.by_position.remove(&position) {
-            self.positions.remove(&id);
+            self.positions.remove(&key(id));
         }
     }
 
@@ -118,16 +121,25 @@ impl<'a> AnyIndex<'a> {
         ids: impl IntoIterator<Item = impl Into<Id>>,
         context: Context,
     ) -> Result<(), Error> {
-        let mut known = Ids::default();
-        let ids = known.collect(ids, self.len())?;
-        known.insert(self.iter().map(|(position, _)| position).zip(ids), context)?;
-        self.ids = Some(known);
+        let ids = Ids::default().collect(ids, self.len())?;
+        self.ids = Some(Ids::new(self.iter().map(|(position, _)| position).zip(ids), context)?);
         Ok(())
     }
 
     /// Whether the rows have ids.
     pub fn has_ids(&self) -> bool {
         self.ids.is_some()
+    }
+
+    /// The ids of all rows, in order of position. There are none if the rows have no ids.
+    ///
+    /// ```
+    /// let index = cosimd::Index::new(cosimd::Rows::new(&[1.0, 2.0], 1)?)?.with_ids([70, 12])?;
+    /// assert!(index.ids().eq(&[70.into(), 12.into()]));
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn ids(&self) -> impl Iterator<Item = &Id> {
+        self.ids.iter().flat_map(Ids::iter)
     }
 
     /// The id of the row at `position`, such as a [`Hit`](crate::Hit)'s.
@@ -137,7 +149,7 @@ impl<'a> AnyIndex<'a> {
 
     /// The position of the row that has `id`.
     pub fn position(&self, id: impl Into<Id>) -> Option<usize> {
-        self.ids.as_ref()?.positions.get(&id.into()).copied()
+        self.ids.as_ref()?.position(id.into())
     }
 
     /// Stores a copy of each of `rows` under its id, and returns their positions. A row whose id is
@@ -164,13 +176,13 @@ impl<'a> AnyIndex<'a> {
         context: Context,
     ) -> Result<Vec<usize>, Error> {
         let rows = rows.into();
-        let mut known = if self.is_empty() { Ids::default() } else { self.require_ids()?.clone() };
+        let known = if self.is_empty() { Ids::default() } else { self.require_ids()?.clone() };
         let ids = known.collect(ids, rows.len())?;
         let (mut positions, mut replaced) = (memory::with_capacity(ids.len())?, HashSet::new());
         let (first_new, mut next) = (self.next_position(), self.next_position());
         for id in &ids {
-            match known.positions.get(id) {
-                Some(&position) if replaced.insert(position) => positions.push(position),
+            match known.position(id.clone()) {
+                Some(position) if replaced.insert(position) => positions.push(position),
                 Some(_) => return Err(Error::RepeatedId { id: id.clone() }),
                 None => {
                     positions.push(next);
@@ -180,9 +192,17 @@ impl<'a> AnyIndex<'a> {
         }
         let added =
             positions.iter().copied().zip(ids).filter(|&(position, _)| position >= first_new);
-        known.insert(added, context)?;
-        self.store(&positions, rows, context)?;
-        self.ids = Some(known);
+        if (next - first_new) * ROWS_PER_INSERT > self.len() {
+            let all = Ids::new(known.by_position.iter().cloned().chain(added), context)?;
+            self.store(&positions, rows, context)?;
+            self.ids = Some(all);
+        } else {
+            let added = Ids::new(added, context)?;
+            self.store(&positions, rows, context)?;
+            // While the clone lives, a change would have to copy what the two share.
+            drop(known);
+            self.ids.get_or_insert_default().append(&added);
+        }
         Ok(positions)
     }
 
@@ -262,7 +282,7 @@ impl<'a> AnyIndex<'a> {
     }
 
     fn find(&self, id: Id) -> Result<usize, Error> {
-        self.require_ids()?.positions.get(&id).copied().ok_or(Error::NoSuchId { id })
+        self.require_ids()?.position(id.clone()).ok_or(Error::NoSuchId { id })
     }
 }
 
@@ -283,48 +303,5 @@ impl<'a> sparse::Index<'a> {
         ids: impl IntoIterator<Item = impl Into<Id>>,
     ) -> Result<AnyIndex<'a>, Error> {
         AnyIndex::from(self).with_ids(ids)
-    }
-}
-
-macro_rules! id_from {
-    ($($type:ty => $Case:ident),*) => {
-        $(impl From<$type> for Id {
-            fn from(id: $type) -> Self {
-                Self::$Case(id.into())
-            }
-        })*
-    };
-}
-
-id_from!(i64 => Integer, i32 => Integer, u32 => Integer, &str => Text, String => Text, Arc<str> => Text);
-
-impl From<&String> for Id {
-    fn from(id: &String) -> Self {
-        id.as_str().into()
-    }
-}
-
-impl From<&Self> for Id {
-    fn from(id: &Self) -> Self {
-        id.clone()
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Integer(id) => id.fmt(f),
-            Self::Text(id) => id.fmt(f),
-        }
-    }
-}
-
-/// Text is quoted.
-impl fmt::Debug for Id {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Integer(id) => id.fmt(f),
-            Self::Text(id) => id.fmt(f),
-        }
     }
 }

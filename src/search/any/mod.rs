@@ -3,8 +3,12 @@
 mod build;
 mod erased;
 #[cfg(feature = "ids")]
-pub(super) mod ids;
+pub(super) mod id;
+#[cfg(feature = "ids")]
+mod ids;
 mod rows;
+#[cfg(feature = "ids")]
+mod sorted_map;
 mod unindexed;
 
 use std::fmt;
@@ -41,7 +45,7 @@ use crate::{memory, sparse};
 pub struct AnyIndex<'a> {
     pub(super) index: Box<dyn Erased + 'a>,
     #[cfg(feature = "ids")]
-    pub(super) ids: Option<ids::Ids>,
+    ids: Option<ids::Ids>,
     #[cfg(feature = "files")]
     pub(super) metadata: std::sync::Arc<str>,
 }

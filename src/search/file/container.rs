@@ -26,6 +26,8 @@ const PREFIX: usize = 8;
 const MAX_HEADER: usize = 100_000_000;
 /// The bytes that are read, written or checked between two reports of progress.
 pub const CHUNK: usize = 4 << 20;
+/// The bytes that are gathered for one write. They stay in the L2 cache for their checksum and the copy.
+const WRITE_BUFFER: usize = 256 << 10;
 
 /// A tensor to write.
 pub struct Tensor<'a> {
@@ -75,7 +77,7 @@ pub fn write(
 
     let tracker = context.tracker(header.len() + padded.iter().map(Tensor::size).sum::<usize>());
     let header = Tensor::new("", Dtype::U8, &[header.len()], [header]);
-    let (mut checksums, mut buffer) = (Vec::new(), memory::with_capacity(CHUNK)?);
+    let (mut checksums, mut buffer) = (Vec::new(), memory::with_capacity(WRITE_BUFFER)?);
     for tensor in [header].into_iter().chain(padded) {
         let mut hasher = Hasher::new();
         let mut flush = |buffer: &mut Vec<u8>| {
@@ -84,8 +86,8 @@ pub fn write(
             tracker.advance(buffer.drain(..).len())
         };
         for piece in tensor.pieces {
-            for chunk in piece.chunks(CHUNK) {
-                if buffer.len() + chunk.len() > CHUNK {
+            for chunk in piece.chunks(WRITE_BUFFER) {
+                if buffer.len() + chunk.len() > WRITE_BUFFER {
                     flush(&mut buffer)?;
                 }
                 buffer.extend_from_slice(chunk);

@@ -45,8 +45,8 @@ pub fn write(index: &AnyIndex, out: &mut dyn Write, context: Context) -> Result<
     ]);
     let mut tensors = row_tensors(index)?;
     tensors.push(integers("positions", index.iter().map(|(position, _)| position))?);
-    if let Some(ids) = &index.ids {
-        tensors.extend(id_tensors(|| ids.iter())?);
+    if index.has_ids() {
+        tensors.extend(id_tensors(|| index.ids())?);
     }
     if let Some((tag, pieces)) = index.index.cache()? {
         metadata.insert("cache", tag);
