@@ -281,6 +281,6 @@ impl Matrix {
 }
 
 /// Whether a value is not zero. This reads its bits, so flush-to-zero does not change the answer.
-fn is_stored(value: &f32) -> bool {
+pub(super) fn is_stored(value: &f32) -> bool {
     value.to_bits() << 1 != 0
 }

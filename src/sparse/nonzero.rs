@@ -1,13 +1,16 @@
 //! The cosines of all rows against all rows, as a sparse matrix.
 
+use std::mem::take;
+
+use super::matrix::is_stored;
 use super::postings::{MAX_ENTRIES, MAX_ROWS};
 use super::product::{Transposed, cosine_of_sum};
 use super::{Matrix, Rows, Vector};
 use crate::exec::runs;
 use crate::{Context, Error, memory};
 
-/// The words of a [`SlotSet`] that one bit of its summary stands for.
-const GROUP: usize = MAX_ROWS / 64 / 64;
+/// A list that has more than one in this many of a part's rows is kept as a bitmap too.
+const LONG_LIST: usize = 64;
 
 /// The entries of [`cosine_matrix`](super::cosine_matrix) that are not zero, as a sparse matrix.
 ///
@@ -46,7 +49,7 @@ pub fn nonzero_cosines_with(a: Rows, b: Rows, context: Context) -> Result<Matrix
     a.check_finite()?;
     b.check_finite()?;
     let tracker = context.tracker(a.len());
-    let transpose = |piece| tracker.check().and_then(|()| Transposed::new(piece));
+    let transpose = |piece| tracker.check().and_then(|()| Part::new(piece));
     let parts = context.workers(8 * b.entries()).map(b.pieces(MAX_ROWS, MAX_ENTRIES), transpose)?;
 
     // Counting the entries first lets every thread write straight into the result.
@@ -57,8 +60,7 @@ pub fn nonzero_cosines_with(a: Rows, b: Rows, context: Context) -> Result<Matrix
         let mut slots = SlotSet::new();
         for (vector, len) in a.slice(rows).iter().zip(lens) {
             for part in &parts {
-                slots.insert_matches(part, vector);
-                slots.drain(|_, word| *len += word.count_ones() as usize);
+                part.matches(vector, &mut slots, |_, word| *len += word.count_ones() as usize);
             }
         }
         tracker.check()
@@ -77,18 +79,22 @@ pub fn nonzero_cosines_with(a: Rows, b: Rows, context: Context) -> Result<Matrix
         tasks,
         start,
         |(sums, slots): &mut (Vec<f64>, _), (rows, columns, values)| {
-            let mut out = columns.iter_mut().zip(values);
+            let mut next = 0;
             for vector in a.slice(rows.clone()).iter() {
                 let scale = vector.unit_scale();
                 for part in &parts {
-                    part.add_products(vector, sums);
-                    slots.insert_matches(part, vector);
-                    slots.drain(|first, word| {
-                        for (bit, (column, value)) in ones(word).zip(&mut out) {
-                            let slot = first + bit;
-                            *column = (part.first + slot) as u32;
-                            *value = cosine_of_sum(&mut sums[slot], scale, part.scales[slot]);
+                    let Transposed { first, scales, .. } = &part.rows;
+                    part.rows.add_products(vector, sums);
+                    part.matches(vector, slots, |number, word| {
+                        let len = word.count_ones() as usize;
+                        let out =
+                            columns[next..next + len].iter_mut().zip(&mut values[next..next + len]);
+                        for ((column, value), bit) in out.zip(ones(word)) {
+                            let slot = 64 * number + bit;
+                            *column = (first + slot) as u32;
+                            *value = cosine_of_sum(&mut sums[slot], scale, scales[slot]);
                         }
+                        next += len;
                     });
                 }
             }
@@ -99,41 +105,65 @@ pub fn nonzero_cosines_with(a: Rows, b: Rows, context: Context) -> Result<Matrix
     Ok(Matrix::without_zeros(offsets, columns, values, b.len()))
 }
 
-/// A set of the rows of a [`Transposed`], which lists them in order at a cost that follows their number.
+/// Consecutive rows of the right-hand side.
+struct Part {
+    rows: Transposed,
+    /// The terms that have a long list, ascending, each with a bit for each row that uses it.
+    bitmaps: Vec<(usize, Vec<u64>)>,
+}
+
+/// A bit for each row of a [`Part`]. Between uses all are 0.
 struct SlotSet {
     words: [u64; MAX_ROWS / 64],
-    /// A bit for each group of words that may not be all zeros.
-    summary: u64,
+    /// A bit for each word that may not be 0, so that a nearly empty set is listed quickly.
+    used: [u64; MAX_ROWS / 64 / 64],
 }
 
 impl SlotSet {
     fn new() -> Self {
-        Self { words: [0; _], summary: 0 }
+        Self { words: [0; _], used: [0; _] }
     }
+}
 
-    /// Inserts the rows that share a column with `vector`, and perhaps others.
-    fn insert_matches(&mut self, part: &Transposed, vector: Vector) {
-        let (len, mut summary) = (part.scales.len(), 0);
-        for list in vector.columns.iter().map(|&column| part.postings.list_of(column)) {
-            if list.len() == len {
-                self.words[..len / 64].fill(u64::MAX);
-                (len / 64 * 64..len).for_each(|slot| self.words[slot / 64] |= 1 << (slot % 64));
-                summary = u64::MAX >> (63 - (len - 1) / 64 / GROUP);
-                break;
-            }
-            for slot in list.rows.iter().map(|&slot| usize::from(slot)) {
-                self.words[slot / 64] |= 1 << (slot % 64);
-                summary |= 1 << (slot / 64 / GROUP);
+impl Part {
+    fn new(piece: (usize, Rows)) -> Result<Self, Error> {
+        let (rows, mut bitmaps) = (Transposed::new(piece)?, Vec::new());
+        for term in 0..rows.postings.terms() {
+            let list = rows.postings.list(term);
+            if list.len() > rows.scales.len() / LONG_LIST {
+                let mut bitmap: Vec<u64> = memory::zeros(rows.scales.len().div_ceil(64), 1)?;
+                for (slot, weight) in list.iter() {
+                    bitmap[slot / 64] |= u64::from(is_stored(&weight)) << (slot % 64);
+                }
+                bitmaps.push((term, bitmap));
             }
         }
-        self.summary |= summary;
+        Ok(Self { rows, bitmaps })
     }
 
-    /// Empties the set, and calls `visit(first, word)` with the bits of the 64 slots from `first` on.
-    fn drain(&mut self, mut visit: impl FnMut(usize, u64)) {
-        for group in ones(std::mem::take(&mut self.summary)) {
-            for number in group * GROUP..(group + 1) * GROUP {
-                visit(64 * number, std::mem::take(&mut self.words[number]));
+    /// Finds the rows that share a column with `vector`. Calls `visit(number, word)` in order, with
+    /// a bit for each of the 64 rows from `64 * number` on, and may skip words that are 0.
+    #[inline]
+    fn matches(&self, vector: Vector, slots: &mut SlotSet, mut visit: impl FnMut(usize, u64)) {
+        let (Transposed { postings, scales, .. }, SlotSet { words, used }) = (&self.rows, slots);
+        let (len, mut has_long_list) = (scales.len().div_ceil(64), false);
+        for term in vector.columns.iter().map(|&column| postings.term(column)) {
+            let list = postings.list(term);
+            if list.len() > scales.len() / LONG_LIST {
+                let (_, bitmap) = &self.bitmaps[self.bitmaps.partition_point(|long| long.0 < term)];
+                words.iter_mut().zip(bitmap).for_each(|(word, bits)| *word |= bits);
+                has_long_list = true;
+                continue;
+            }
+            for slot in list.rows.iter().map(|&slot| usize::from(slot)) {
+                words[slot / 64] |= 1 << (slot % 64);
+                used[slot / 64 / 64] |= 1 << (slot / 64 % 64);
+            }
+        }
+        for (used, first) in used.iter_mut().zip((0..len).step_by(64)) {
+            let all = u64::MAX >> (first + 64).saturating_sub(len);
+            for bit in ones(take(used) | if has_long_list { all } else { 0 }) {
+                visit(first + bit, take(&mut words[first + bit]));
             }
         }
     }

@@ -95,8 +95,13 @@ impl Postings {
     }
 
     #[inline]
+    pub(crate) fn term(&self, column: u32) -> usize {
+        self.vocabulary.term(column)
+    }
+
+    #[inline]
     pub(crate) fn list_of(&self, column: u32) -> List<'_> {
-        self.list(self.vocabulary.term(column))
+        self.list(self.term(column))
     }
 
     #[inline]

@@ -16,7 +16,7 @@ impl Finder<'_> {
         let mut forest = Forest::new(self.rows)?;
         let mut pending = RowSet::from_iter(self.rows.iter().copied());
         let copies = self.copies(bytes)?;
-        self.retire(&Vec::from_iter(copies.iter().map(|&[copy, ..]| copy)), &mut pending)?;
+        self.remove_pending(&Vec::from_iter(copies.iter().map(|&[copy, ..]| copy)), &mut pending)?;
         for size in self.growing_batches() {
             if pending.is_empty() {
                 break;
@@ -29,7 +29,7 @@ impl Finder<'_> {
                     self.explore(row, &mut pending, &mut forest)?;
                 }
             }
-            self.retire(&batch, &mut pending)?;
+            self.remove_pending(&batch, &mut pending)?;
         }
         for [copy, first, second] in copies {
             if forest.root(first) == forest.root(second) {
@@ -78,7 +78,7 @@ impl Finder<'_> {
         forest: &mut Forest,
     ) -> Result<(), Error> {
         let mut frontier = vec![start];
-        self.retire(&frontier, pending)?;
+        self.remove_pending(&frontier, pending)?;
         while !frontier.is_empty() && !pending.is_empty() {
             let mut batch = frontier.split_off(frontier.len().saturating_sub(self.batch_len()));
             batch.sort_unstable();
@@ -86,7 +86,7 @@ impl Finder<'_> {
             let found = self.matches(&batch, pending, k)?;
             let reached = RowSet::from_iter(found.iter().flatten().map(|hit| hit.index));
             reached.as_slice().iter().for_each(|&row| forest.unite(start, row));
-            self.retire(reached.as_slice(), pending)?;
+            self.remove_pending(reached.as_slice(), pending)?;
             let truncated = batch.iter().zip(&found).filter(|(_, hits)| hits.len() == k);
             frontier.extend(truncated.map(|(row, _)| row).chain(reached.as_slice()));
         }
@@ -94,7 +94,7 @@ impl Finder<'_> {
     }
 
     /// Takes `rows`, which ascend, out of `pending`.
-    fn retire(&self, rows: &[usize], pending: &mut RowSet) -> Result<(), Error> {
+    fn remove_pending(&self, rows: &[usize], pending: &mut RowSet) -> Result<(), Error> {
         let (before, mut rows) = (pending.len(), rows.iter().copied().peekable());
         pending.retain(|row| {
             while rows.next_if(|&other| other < row).is_some() {}

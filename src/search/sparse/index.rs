@@ -191,7 +191,7 @@ impl<'a> Index<'a> {
     /// If the row has a column out of range, or holds NaN or infinity.
     pub fn add(&mut self, row: Vector) -> Result<usize, Error> {
         let position = self.next_position;
-        self.push(self.lone_row(position, row)?);
+        self.push(self.one_row_segment(position, row)?);
         self.next_position += 1;
         Ok(position)
     }
@@ -230,7 +230,7 @@ impl<'a> Index<'a> {
     /// # Errors
     /// If there is no such row, or the new one has a column out of range or holds NaN or infinity.
     pub fn replace(&mut self, position: usize, row: Vector) -> Result<(), Error> {
-        let segment = self.lone_row(position, row)?;
+        let segment = self.one_row_segment(position, row)?;
         self.remove(position)?;
         self.push(segment);
         Ok(())
@@ -249,12 +249,12 @@ impl<'a> Index<'a> {
         if segment.live().rows == 0 {
             self.segments.remove(number);
         } else if segment.is_wasteful() {
-            self.rebuild(self.peers(number));
+            self.rebuild(self.mergeable(number));
         }
         Ok(())
     }
 
-    fn lone_row(&self, position: usize, row: Vector) -> Result<Segment<'a>, Error> {
+    fn one_row_segment(&self, position: usize, row: Vector) -> Result<Segment<'a>, Error> {
         row.check_dim(self.dim, Some(position))?;
         if !row.square().is_finite() {
             return Err(Error::NonFiniteRow { row: position });
@@ -264,15 +264,15 @@ impl<'a> Index<'a> {
 
     fn push(&mut self, segment: Segment<'a>) {
         self.segments.push(segment);
-        let peers = self.peers(self.segments.len() - 1);
-        if peers.len() > 1 {
-            self.rebuild(peers);
+        let mergeable = self.mergeable(self.segments.len() - 1);
+        if mergeable.len() > 1 {
+            self.rebuild(mergeable);
         }
     }
 
     /// A segment, and the neighbours that are small enough to join it. Small segments thus halve in
     /// size from one to the next: a search meets few, and a row is indexed again only a few times.
-    fn peers(&self, number: usize) -> Range<usize> {
+    fn mergeable(&self, number: usize) -> Range<usize> {
         let mut size = self.segments[number].live();
         let mut joins = |other: &&Segment| {
             let joined @ Size { rows, entries } = size.plus(other.live());

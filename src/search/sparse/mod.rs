@@ -5,12 +5,12 @@
 
 mod index;
 mod inverted;
-mod leaders;
 mod prune;
 mod scan;
 mod scope;
 mod segment;
 mod sums;
 mod terms;
+mod top_sums;
 
 pub use index::Index;

@@ -9,10 +9,10 @@
 use std::ops::Range;
 
 use super::inverted::{Inverted, NORM_STEP};
-use super::leaders::Leaders;
 use super::scope::Scope;
 use super::sums::Sums;
 use super::terms::{self, Term};
+use super::top_sums::TopSums;
 use crate::Error;
 use crate::kernel::ordered::ordered;
 use crate::search::best::Best;
@@ -34,7 +34,7 @@ pub(super) struct Scratch<'a> {
     query: Query<'a>,
     terms: Vec<Term<'a>>,
     candidates: Vec<Candidate>,
-    leaders: Leaders,
+    top_sums: TopSums,
 }
 
 /// A row that may be a hit, and has not been scored.
@@ -60,25 +60,25 @@ pub(super) fn search<'a>(
     if from >= end || best.threshold() > 1.0 {
         return Ok(());
     }
-    let Scratch { query, terms, candidates, leaders } = scratch;
+    let Scratch { query, terms, candidates, top_sums } = scratch;
     query.set(vector, rows.dim)?;
     let slack = (vector.len() + 16) as f32 * f32::EPSILON;
     let score_cost = 40 + 3 * rows.entries() / rows.len();
-    let window = Window { scope, rows, from, end };
-    let mut pass = Pass { window, k, query, best, candidates, leaders, slack, score_cost };
+    let range = SlotRange { scope, rows, from, end };
+    let mut pass = Pass { range, k, query, best, candidates, top_sums, slack, score_cost };
     let Some(inverted) = scope.segment.inverted() else {
         pass.score_allowed(from..end);
         return Ok(());
     };
     terms::look_up(query, inverted, end - from, terms)?;
     if pass.stop_at_copies(terms) {
-        terms::look_up(query, inverted, pass.window.slots().len(), terms)?;
+        terms::look_up(query, inverted, pass.range.slots().len(), terms)?;
     }
     // A few rows are scored sooner than the lists are walked. With no threshold, `k` have to be.
     let scored_anyway = if scope.search.threshold > 0.0 { 0 } else { k };
     let few = scored_anyway.saturating_add(terms::cost(terms) / score_cost);
     match scope.slots() {
-        _ if pass.window.slots().len() <= few => pass.score_allowed(pass.window.slots()),
+        _ if pass.range.slots().len() <= few => pass.score_allowed(pass.range.slots()),
         Some(slots) if slots.len() <= few => {
             pass.score_allowed(slots.iter().map(|&slot| slot.into()));
         }
@@ -89,14 +89,14 @@ pub(super) fn search<'a>(
 
 /// The rows that one query looks at.
 #[derive(Clone, Copy)]
-struct Window<'a> {
+struct SlotRange<'a> {
     scope: &'a Scope<'a>,
     rows: Rows<'a>,
     from: usize,
     end: usize,
 }
 
-impl Window<'_> {
+impl SlotRange<'_> {
     #[inline]
     fn allows(&self, slot: usize) -> bool {
         self.slots().contains(&slot) && self.scope.allows(slot)
@@ -114,12 +114,12 @@ impl Window<'_> {
 }
 
 struct Pass<'a> {
-    window: Window<'a>,
+    range: SlotRange<'a>,
     k: usize,
     query: &'a Query<'a>,
     best: &'a mut Best,
     candidates: &'a mut Vec<Candidate>,
-    leaders: &'a mut Leaders,
+    top_sums: &'a mut TopSums,
     /// More than rounding can put between a bracket and a score.
     slack: f32,
     /// About how many postings can be walked in the time that scoring one row takes.
@@ -130,16 +130,16 @@ impl Pass<'_> {
     /// Looks for `k` copies of the query, and if so ends the search at the last. No row scores more
     /// than 1, and a later one loses the tie. Without this, a query would score all of its copies.
     fn stop_at_copies(&mut self, terms: &[Term]) -> bool {
-        let (window, k) = (self.window, self.k);
+        let (range, k) = (self.range, self.k);
         let Some(rarest) = terms.first().filter(|term| term.list.len() / MANY_COPIES > k) else {
             return false;
         };
-        let postings = rarest.list.within(window.slots()).iter().take(MANY_COPIES * k);
+        let postings = rarest.list.within(range.slots()).iter().take(MANY_COPIES * k);
         let mut copies = postings
-            .filter(|&(slot, weight)| weight == rarest.weight && window.allows(slot))
-            .take_while(|&(slot, _)| self.query.cosine(window.rows.row(slot)) == 1.0);
+            .filter(|&(slot, weight)| weight == rarest.weight && range.allows(slot))
+            .take_while(|&(slot, _)| self.query.cosine(range.rows.row(slot)) == 1.0);
         let Some((last, _)) = k.checked_sub(1).and_then(|n| copies.nth(n)) else { return false };
-        self.window.end = last + 1;
+        self.range.end = last + 1;
         self.best.raise(1.0);
         true
     }
@@ -170,26 +170,26 @@ impl Pass<'_> {
 
     /// How many of the terms to walk.
     fn cut(&self, terms: &[Term]) -> usize {
-        // A threshold that rows have set has about k of them near it. A threshold need have none.
+        // A threshold that hits have raised has about k rows near it. The caller's may have none.
         let near =
-            if self.best.threshold() > self.window.scope.search.threshold { self.k } else { 1 };
-        let share = self.window.slots().len() as f32 / self.window.rows.len() as f32;
+            if self.best.threshold() > self.range.scope.search.threshold { self.k } else { 1 };
+        let share = self.range.slots().len() as f32 / self.range.rows.len() as f32;
         terms::cut(terms, self.cutoff(), 3.0 * share * near as f32 * self.score_cost as f32)
     }
 
     /// Raises the threshold, so that more can be skipped, with the `k` rows that lead on the rarest terms.
     fn sample(&mut self, rarest: &[Term]) {
-        let Self { window, k, query, best, leaders, .. } = self;
-        leaders.reset(*k, 0.0);
-        Sums::new(rarest, window.slots()).drain(0.0, |slot, sum| {
-            if window.allows(slot) {
-                leaders.offer(slot, sum);
+        let Self { range, k, query, best, top_sums, .. } = self;
+        top_sums.reset(*k, 0.0);
+        Sums::new(rarest, range.slots()).drain(0.0, |slot, sum| {
+            if range.allows(slot) {
+                top_sums.offer(slot, sum);
             }
-            leaders.cutoff().next_up()
+            top_sums.cutoff().next_up()
         });
-        if leaders.is_full() {
-            window.rows.prefetch(leaders.slots());
-            let scores = leaders.slots().map(|slot| query.cosine(window.rows.row(slot)));
+        if top_sums.is_full() {
+            range.rows.prefetch(top_sums.slots());
+            let scores = top_sums.slots().map(|slot| query.cosine(range.rows.row(slot)));
             best.raise(scores.fold(1.0, f32::min));
         }
     }
@@ -198,26 +198,26 @@ impl Pass<'_> {
     fn collect_candidates(&mut self, walked: &[Term], skipped: &[Term], inverted: &Inverted) {
         let (rest, len) = skipped.first().map_or((0.0, 0), |term| (term.rest, term.list.len()));
         let (norms, step, cutoff) = (inverted.norms(len), rest * NORM_STEP, self.cutoff());
-        let Self { window, k, candidates, leaders, slack, .. } = self;
-        let is_limited = *k < window.rows.len();
+        let Self { range, k, candidates, top_sums, slack, .. } = self;
+        let is_limited = *k < range.rows.len();
         candidates.clear();
-        leaders.reset(*k, cutoff);
-        Sums::new(walked, window.slots()).drain(cutoff - rest, |slot, sum| {
+        top_sums.reset(*k, cutoff);
+        Sums::new(walked, range.slots()).drain(cutoff - rest, |slot, sum| {
             let margin = step * f32::from(norms[slot]);
-            if sum + margin >= leaders.cutoff() && window.allows(slot) {
+            if sum + margin >= top_sums.cutoff() && range.allows(slot) {
                 candidates.push(Candidate { slot, sum, upper_bound: sum + margin });
                 if is_limited {
-                    leaders.offer(slot, sum - margin - 2.0 * *slack);
+                    top_sums.offer(slot, sum - margin - 2.0 * *slack);
                 }
             }
-            leaders.cutoff() - rest
+            top_sums.cutoff() - rest
         });
-        candidates.retain(|candidate| candidate.upper_bound >= leaders.cutoff());
+        candidates.retain(|candidate| candidate.upper_bound >= top_sums.cutoff());
     }
 
     /// Walks the skipped lists after all, since too many rows are still candidates.
     fn complete_sums(&mut self, skipped: &[Term]) {
-        let sums = Sums::new(skipped, self.window.slots());
+        let sums = Sums::new(skipped, self.range.slots());
         for candidate in self.candidates.iter_mut() {
             candidate.sum += sums.get(candidate.slot);
             candidate.upper_bound = candidate.sum;
@@ -242,13 +242,13 @@ impl Pass<'_> {
         if start == self.candidates.len() {
             return;
         }
-        let window @ Window { rows, .. } = self.window;
+        let range @ SlotRange { rows, .. } = self.range;
         for batch in self.candidates[start..].chunks(BATCH) {
             let cutoff = self.cutoff();
             let slots = batch.iter().filter(|row| row.upper_bound >= cutoff).map(|row| row.slot);
             rows.prefetch(slots.clone());
             for slot in slots {
-                self.best.offer(window.position(slot), self.query.cosine(rows.row(slot)));
+                self.best.offer(range.position(slot), self.query.cosine(rows.row(slot)));
             }
         }
         self.candidates.truncate(start);
@@ -257,20 +257,19 @@ impl Pass<'_> {
 
     /// Rows in none of the lists score exactly 0, so only the first `k` of them can be hits.
     fn offer_untouched(&mut self, terms: &[Term]) {
-        let window = self.window;
-        let sums = Sums::new(terms, window.slots());
-        let untouched =
-            window.slots().filter(|&slot| sums.is_untouched(slot) && window.allows(slot));
+        let range = self.range;
+        let sums = Sums::new(terms, range.slots());
+        let untouched = range.slots().filter(|&slot| sums.is_untouched(slot) && range.allows(slot));
         for slot in untouched.take(self.k) {
-            self.best.offer(window.position(slot), 0.0);
+            self.best.offer(range.position(slot), 0.0);
         }
         sums.discard();
     }
 
     fn score_allowed(&mut self, slots: impl Iterator<Item = usize>) {
-        let window = self.window;
-        for slot in slots.filter(|&slot| window.allows(slot)) {
-            self.best.offer(window.position(slot), self.query.cosine(window.rows.row(slot)));
+        let range = self.range;
+        for slot in slots.filter(|&slot| range.allows(slot)) {
+            self.best.offer(range.position(slot), self.query.cosine(range.rows.row(slot)));
         }
     }
 }

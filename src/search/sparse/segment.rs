@@ -8,7 +8,7 @@ use crate::sparse::{Matrix, Rows, Vector};
 use crate::{Error, memory};
 
 /// Fewer rows than this are scored sooner than their lists are looked up.
-const WORTH_LISTS: usize = 16;
+const FEWEST_ROWS_FOR_LISTS: usize = 16;
 
 /// At least one row, each in a numbered *slot*, in order of position. Once built it only loses rows.
 #[derive(Clone)]
@@ -76,7 +76,8 @@ impl<'a> Segment<'a> {
 
     fn build(positions: Positions, storage: Storage<'a>) -> Result<Self, Error> {
         let rows = storage.rows();
-        let inverted = (rows.len() >= WORTH_LISTS).then(|| Inverted::new(rows)).transpose()?;
+        let inverted =
+            (rows.len() >= FEWEST_ROWS_FOR_LISTS).then(|| Inverted::new(rows)).transpose()?;
         Ok(Self::of(Body { rows: storage, positions, inverted }))
     }
 
@@ -164,7 +165,7 @@ impl<'a> Segment<'a> {
 
 impl Storage<'_> {
     pub(super) fn copy_of(rows: Rows) -> Result<Self, Error> {
-        Matrix::from_vectors(rows.iter(), rows.dim).map(Self::Owned)
+        Matrix::with_values(rows, memory::copy(rows.values)?).map(Self::Owned)
     }
 
     #[inline]

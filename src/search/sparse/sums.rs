@@ -65,11 +65,11 @@ impl<'a> Sums<'a> {
         self.drain(f32::INFINITY, |_, _| f32::INFINITY);
     }
 
-    /// Calls `visit(slot, sum)` once for each touched slot whose sum is at least the gate, and
-    /// perhaps for other touched ones. What `visit` returns is the gate from then on.
-    pub(super) fn drain(self, gate: f32, mut visit: impl FnMut(usize, f32) -> f32) {
+    /// Calls `visit(slot, sum)` once for each touched slot whose sum is at least the cutoff, and
+    /// perhaps for other touched ones. What `visit` returns is the cutoff from then on.
+    pub(super) fn drain(self, cutoff: f32, mut visit: impl FnMut(usize, f32) -> f32) {
         let Self { mut table, terms, slots } = self;
-        let mut limit = limit_below(gate);
+        let mut limit = limit_below(cutoff);
         let postings: usize = terms.iter().map(|term| term.list.len()).sum();
         if postings < slots.len() / SWEEP {
             for term in terms {
@@ -99,11 +99,11 @@ impl<'a> Sums<'a> {
     }
 }
 
-/// Read as an integer, every touched sum that is at least `gate` is above this, and no untouched one
+/// Read as an integer, every touched sum that is at least `cutoff` is above this, and no untouched one
 /// is: positive floats have the order of their bits, and -0 is the lowest integer.
 #[inline]
-fn limit_below(gate: f32) -> i32 {
-    if gate > 0.0 { gate.to_bits().cast_signed() - 1 } else { i32::MIN }
+fn limit_below(cutoff: f32) -> i32 {
+    if cutoff > 0.0 { cutoff.to_bits().cast_signed() - 1 } else { i32::MIN }
 }
 
 /// A bit for each sum whose bits are above `limit`. Nearly always there is none.

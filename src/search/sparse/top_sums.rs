@@ -3,19 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::kernel::ordered::ordered;
+use crate::kernel::ordered::{ordered, unordered};
 
 /// The `k` slots with the highest values so far. Unlike the selection of hits, it knows the `k`-th
 /// value after every offer, which keeps most later slots from being offered at all.
 #[derive(Default)]
-pub(super) struct Leaders {
+pub(super) struct TopSums {
     /// A value in integer order in the high half, and its slot in the low half.
     heap: BinaryHeap<Reverse<i64>>,
     k: usize,
     cutoff: f32,
 }
 
-impl Leaders {
+impl TopSums {
     /// Starts again, ignoring values that are not above `cutoff`.
     pub(super) fn reset(&mut self, k: usize, cutoff: f32) {
         self.heap.clear();
@@ -32,15 +32,14 @@ impl Leaders {
         if value <= self.cutoff {
             return;
         }
-        let leader = Reverse(i64::from(ordered(value)) << 32 | slot as i64);
+        let entry = Reverse(i64::from(ordered(value)) << 32 | slot as i64);
         if !self.is_full() {
-            self.heap.push(leader);
+            self.heap.push(entry);
         } else if let Some(mut last) = self.heap.peek_mut() {
-            *last = leader;
+            *last = entry;
         }
         if let (true, Some(Reverse(last))) = (self.is_full(), self.heap.peek()) {
-            // `ordered` undoes itself.
-            self.cutoff = f32::from_bits(ordered(f32::from_bits((last >> 32) as u32)) as u32);
+            self.cutoff = unordered((last >> 32) as i32);
         }
     }
 
@@ -49,6 +48,6 @@ impl Leaders {
     }
 
     pub(super) fn slots(&self) -> impl Iterator<Item = usize> + Clone {
-        self.heap.iter().map(|leader| leader.0 as u32 as usize)
+        self.heap.iter().map(|entry| entry.0 as u32 as usize)
     }
 }
