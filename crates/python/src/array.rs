@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use cosimd::{Error, Rows, memory};
 use half::f16;
 use numpy::ndarray::Array2;
-use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_TYPES};
+use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_TYPES, PY_ARRAY_API, npy_intp};
 use numpy::prelude::*;
-use numpy::{PyArrayDescrMethods, PyUntypedArray};
+use numpy::{PyArrayDescrMethods, PyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
@@ -64,8 +64,8 @@ pub struct View<'a> {
     pub value_type: Type,
     /// Aligned for the type. Row `i < len` has `dim` values, from `i * stride` values after this.
     first: *const u8,
-    len: usize,
-    dim: usize,
+    pub len: usize,
+    pub dim: usize,
     stride: usize,
     array: PhantomData<&'a PyUntypedArray>,
 }
@@ -95,11 +95,11 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Views an array of one dimension. A subclass may mean something else by its values, as a masked
-    /// array does.
+    /// Views an array of `ndim` dimensions. A subclass may mean something else by its values, as a
+    /// masked array does.
     #[inline(always)]
-    pub fn of_plain_vector(object: &'a Bound<PyAny>) -> Option<Self> {
-        object.cast_exact::<PyUntypedArray>().ok().filter(|a| a.ndim() == 1).and_then(Self::new)
+    pub fn of_plain(object: &'a Bound<PyAny>, ndim: usize) -> Option<Self> {
+        object.cast_exact::<PyUntypedArray>().ok().filter(|a| a.ndim() == ndim).and_then(Self::new)
     }
 
     /// `T` is the array's type.
@@ -189,6 +189,33 @@ impl<'py> FromPyObject<'_, 'py> for Array<'py> {
         }
         Ok(Self(array.call_method1("copy", ("C",))?.cast_into()?))
     }
+}
+
+/// Whether `a`, of `ndim` dimensions, and the rows `b` can be compared as they are. This takes a
+/// fraction of the time of Python's own checks.
+#[pyfunction]
+pub fn are_ready(a: &Bound<PyAny>, ndim: usize, b: &Bound<PyAny>) -> bool {
+    let views = View::of_plain(a, ndim).zip(View::of_plain(b, 2));
+    views.is_some_and(|(a, b)| a.value_type == b.value_type && a.dim == b.dim && a.dim > 0)
+}
+
+/// A new array in C order, whose values `fill` writes. NumPy reuses the memory of small ones.
+pub fn filled<T: numpy::Element + bytemuck::Pod, const N: usize>(
+    py: Python,
+    shape: [usize; N],
+    fill: impl FnOnce(&mut [T]) -> PyResult<()>,
+) -> PyResult<Py<PyAny>> {
+    let mut lens = shape.map(|len| len as npy_intp);
+    // SAFETY: the call gets `N` lengths and a new reference to the type, and returns a new reference
+    // or null. The `numpy` crate's own constructors would panic if memory ran out.
+    let array = unsafe {
+        let dtype = T::get_dtype(py).into_dtype_ptr();
+        let array = PY_ARRAY_API.PyArray_Empty(py, N as _, lens.as_mut_ptr(), dtype, 0);
+        Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked::<PyArrayDyn<T>>()
+    };
+    // SAFETY: nothing else refers to the array yet.
+    fill(unsafe { array.as_slice_mut() }?)?;
+    Ok(array.into_any().unbind())
 }
 
 /// `values` as an array of that `shape`, or else as a vector.

@@ -73,5 +73,5 @@ fn compare<R: Element + bytemuck::Zeroable + for<'py> IntoPyObject<'py>>(
 }
 
 fn plain_bytes<'a>(object: &'a Bound<PyAny>) -> Option<&'a [u8]> {
-    View::of_plain_vector(object).filter(|view| view.value_type == Type::U8)?.vector().ok()
+    View::of_plain(object, 1).filter(|view| view.value_type == Type::U8)?.vector().ok()
 }

@@ -18,6 +18,7 @@ mod pair;
 mod pool;
 mod row_set;
 mod search;
+mod top;
 mod weights;
 
 use pyo3::prelude::*;
@@ -29,13 +30,14 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
+        array::are_ready,
         bits::{hamming, jaccard},
         csr::compress,
         hits::merge,
         index::Index,
         list::from_list,
         matrix::{
-            cosines, dense_cosines, maxsim, nonzero_cosines, normalize, paired_cosines,
+            cosines, dense_cosines, maxsim, nonzero_cosines, normalized, paired_cosines,
             sparse_cosines,
         },
         narrow::{narrow_dense, narrow_sparse, narrowed_cosines},
@@ -43,6 +45,7 @@ mod _core {
         pool::{get_num_threads, set_num_threads},
         row_set::RowSet,
         search::{mmr, search},
+        top::top,
         weights::{TfIdf, cooccurrences, ppmi},
     };
 

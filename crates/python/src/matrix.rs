@@ -1,48 +1,60 @@
-//! Functions of many rows. Dense results go into arrays that NumPy allocated.
+//! Functions of many rows.
 
-use cosimd::sparse;
-use numpy::{PyReadwriteArray1, PyReadwriteArray2};
+use cosimd::{memory, sparse};
 use pyo3::prelude::*;
 
-use crate::array::{Array, with_element};
+use crate::array::{Array, View, filled, unsupported, with_element};
 use crate::call::run;
 use crate::csr::{self, Csr, CsrResult};
 
-/// Fills `out` with the cosines of `a` and `b`, or of `a` with itself.
+/// The cosines of `a` and `b`, or of `a` with itself. For float64, one side must be a single row.
 #[pyfunction]
-pub fn dense_cosines(
-    py: Python,
-    a: Array,
-    b: Option<Array>,
-    mut out: PyReadwriteArray2<f32>,
-) -> PyResult<()> {
-    let (a, b, out) = (a.view()?, b.as_ref().map(Array::view).transpose()?, out.as_slice_mut()?);
-    with_element!(a.value_type, T => {
-        let (a, b) = (a.rows::<T>()?, b.map(|b| b.rows()).transpose()?);
-        run(py, out.len().saturating_mul(a.dim()), |context| match b {
-            Some(b) => context.cosine_matrix_into(a, b, out),
-            None => context.self_cosine_matrix_into(a, out),
-        })
+pub fn dense_cosines(py: Python, a: Array, b: Option<Array>) -> PyResult<Py<PyAny>> {
+    let (a, b) = (a.view()?, b.as_ref().map(Array::view).transpose()?);
+    filled(py, [a.len, b.unwrap_or(a).len], |out| {
+        with_element!(a.value_type,
+            T => {
+                let (a, b) = (a.rows::<T>()?, b.map(|b| b.rows()).transpose()?);
+                run(py, out.len().saturating_mul(a.dim()), |context| match b {
+                    Some(b) => context.cosine_matrix_into(a, b, out),
+                    None => context.self_cosine_matrix_into(a, out),
+                })
+            },
+            f64 => match b.unwrap_or(a) {
+                b if a.len == 1 => rounded_cosines(py, a, b, out),
+                b if b.len == 1 => rounded_cosines(py, b, a, out),
+                _ => Err(unsupported()),
+            }
+        )
     })
 }
 
-/// Fills `out` with the cosines of `a` and `b`, or of `a` with itself.
-#[pyfunction]
-pub fn sparse_cosines(
-    py: Python,
-    a: Csr,
-    b: Option<Csr>,
-    mut out: PyReadwriteArray2<f32>,
-) -> PyResult<()> {
-    let (a, b, out) = (a.parts()?, b.as_ref().map(Csr::parts).transpose()?, out.as_slice_mut()?);
-    let size = a.len().saturating_mul(b.unwrap_or(a).size()).max(a.size());
+/// Fills `out` with the cosine of `query` and each of `rows`, which are float64.
+fn rounded_cosines(py: Python, query: View, rows: View, out: &mut [f32]) -> PyResult<()> {
+    let (size, query, rows) = (rows.size(), query.vector()?, rows.rows()?);
     run(py, size, |context| {
-        a.with_rows(context, |a| {
-            let mut against = |b: sparse::Rows| sparse::cosine_matrix_into_with(a, b, out, context);
-            match b {
-                Some(b) => b.with_rows(context, against),
-                None => against(a),
-            }
+        let mut cosines = memory::zeros(out.len(), 1)?;
+        context.cosines_f64_into(query, rows, &mut cosines)?;
+        out.iter_mut().zip(cosines).for_each(|(out, cosine)| *out = cosine as f32);
+        Ok(())
+    })
+}
+
+/// The cosines of `a` and `b`, or of `a` with itself.
+#[pyfunction]
+pub fn sparse_cosines(py: Python, a: Csr, b: Option<Csr>) -> PyResult<Py<PyAny>> {
+    let (a, b) = (a.parts()?, b.as_ref().map(Csr::parts).transpose()?);
+    let size = a.len().saturating_mul(b.unwrap_or(a).size()).max(a.size());
+    filled(py, [a.len(), b.unwrap_or(a).len()], |out| {
+        run(py, size, |context| {
+            a.with_rows(context, |a| {
+                let mut against =
+                    |b: sparse::Rows| sparse::cosine_matrix_into_with(a, b, out, context);
+                match b {
+                    Some(b) => b.with_rows(context, against),
+                    None => against(a),
+                }
+            })
         })
     })
 }
@@ -59,61 +71,56 @@ pub fn nonzero_cosines<'py>(py: Python<'py>, a: Csr, b: Csr) -> PyResult<CsrResu
     Ok(csr::to_python(py, cosines.into_parts()))
 }
 
-/// Fills `out` with the cosine of `query` and each of `rows`.
+/// The cosine of `query` and each of `rows`.
 #[pyfunction]
-pub fn cosines(py: Python, query: Array, rows: Array, out: &Bound<PyAny>) -> PyResult<()> {
+pub fn cosines(py: Python, query: Array, rows: Array) -> PyResult<Py<PyAny>> {
     let (query, rows) = (query.view()?, rows.view()?);
-    let size = rows.size();
+    let (size, shape) = (rows.size(), [rows.len]);
     with_element!(rows.value_type,
         T => {
-            let mut out = out.extract::<PyReadwriteArray1<f32>>()?;
-            let (query, rows, out) = (query.vector::<T>()?, rows.rows()?, out.as_slice_mut()?);
-            run(py, size, |context| context.cosines_into(query, rows, out))
+            let (query, rows) = (query.vector::<T>()?, rows.rows()?);
+            filled(py, shape, |out| run(py, size, |context| context.cosines_into(query, rows, out)))
         },
         f64 => {
-            let mut out = out.extract::<PyReadwriteArray1<f64>>()?;
-            let (query, rows, out) = (query.vector()?, rows.rows()?, out.as_slice_mut()?);
-            run(py, size, |context| context.cosines_f64_into(query, rows, out))
+            let (query, rows) = (query.vector()?, rows.rows()?);
+            filled(py, shape, |out| run(py, size, |context| context.cosines_f64_into(query, rows, out)))
         }
     )
 }
 
-/// Fills `out` with the cosine of each row of `a` and the same row of `b`.
+/// The cosine of each row of `a` and the same row of `b`.
 #[pyfunction]
-pub fn paired_cosines(
-    py: Python,
-    a: Array,
-    b: Array,
-    mut out: PyReadwriteArray1<f32>,
-) -> PyResult<()> {
-    let (a, b, out) = (a.view()?, b.view()?, out.as_slice_mut()?);
+pub fn paired_cosines(py: Python, a: Array, b: Array) -> PyResult<Py<PyAny>> {
+    let (a, b) = (a.view()?, b.view()?);
     with_element!(a.value_type, T => {
         let (size, a, b) = (a.size(), a.rows::<T>()?, b.rows()?);
-        run(py, size, |context| context.paired_cosines_into(a, b, out))
+        filled(py, [a.len()], |out| run(py, size, |context| context.paired_cosines_into(a, b, out)))
     })
 }
 
-/// Scales each of `rows` to length 1.
+/// A copy of float32 rows, each scaled to length 1.
 #[pyfunction]
-pub fn normalize(py: Python, mut rows: PyReadwriteArray2<f32>, dim: usize) -> PyResult<()> {
-    let values = rows.as_slice_mut()?;
-    run(py, values.len(), |context| context.normalize_rows(values, dim))
+pub fn normalized(py: Python, rows: Array) -> PyResult<Py<PyAny>> {
+    let rows = rows.view()?.rows::<f32>()?;
+    filled(py, [rows.len(), rows.dim()], |out| {
+        run(py, out.len(), |context| {
+            out.chunks_mut(rows.dim())
+                .zip(rows.iter())
+                .for_each(|(out, row)| out.copy_from_slice(row));
+            context.normalize_rows(out, rows.dim())
+        })
+    })
 }
 
-/// Fills `out` with the MaxSim score of each document.
+/// The MaxSim score of each document.
 #[pyfunction]
-pub fn maxsim(
-    py: Python,
-    query: Array,
-    documents: Vec<Array>,
-    mut out: PyReadwriteArray1<f32>,
-) -> PyResult<()> {
-    let (query, out) = (query.view()?, out.as_slice_mut()?);
+pub fn maxsim(py: Python, query: Array, documents: Vec<Array>) -> PyResult<Py<PyAny>> {
+    let query = query.view()?;
     with_element!(query.value_type, T => {
         let documents = documents.iter().map(|document| document.view()?.rows::<T>());
         let documents = documents.collect::<PyResult<Vec<_>>>()?;
         let vectors: usize = documents.iter().map(|document| document.len()).sum();
         let (size, query) = (query.size().saturating_mul(vectors), query.rows()?);
-        run(py, size, |context| context.maxsim_into(query, &documents, out))
+        filled(py, [documents.len()], |out| run(py, size, |context| context.maxsim_into(query, &documents, out)))
     })
 }

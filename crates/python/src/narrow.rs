@@ -43,7 +43,7 @@ pub fn narrowed_cosines(
 ) -> PyResult<()> {
     let (rows, few, out) = (Source::new(&rows)?, few.view()?.rows::<f32>()?, out.as_slice_mut()?);
     rows.for_each_block(py, out, few.len(), |first, out, scratch| {
-        let values = lend(&mut scratch.narrow, out.len() / few.len() * rows.dim())?;
+        let values = grown(&mut scratch.narrow, out.len() / few.len() * rows.dim())?;
         rows.convert(first, values, &mut scratch.wide, drop)?;
         let block = Rows::new(values, rows.dim())?;
         Context::new().single_threaded().cosine_matrix_into(block, few, out)
@@ -57,7 +57,7 @@ struct Scratch {
     wide: Vec<f64>,
 }
 
-fn lend<T: bytemuck::Zeroable>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T], Error> {
+fn grown<T: bytemuck::Zeroable>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T], Error> {
     if buffer.len() < len {
         *buffer = memory::zeros(len, 1)?;
     }
@@ -113,7 +113,7 @@ impl<'a> Source<'a> {
         match self {
             Self::F64Rows(rows) => narrow_rows(rows.slice(first..first + len), out),
             Self::F64Columns(columns) => {
-                let rows = lend(scratch, out.len())?;
+                let rows = grown(scratch, out.len())?;
                 transpose(columns, first, rows);
                 narrow_rows(Rows::new(rows, dim)?, out);
             }

@@ -30,7 +30,7 @@ fn with_vectors(
         work(a.view()?, b.view()?)
     }
 
-    match (View::of_plain_vector(a), View::of_plain_vector(b)) {
+    match (View::of_plain(a, 1), View::of_plain(b, 1)) {
         (Some(a), Some(b)) => work(a, b),
         _ => converted(a, b, work),
     }
@@ -122,7 +122,7 @@ pair_functions! {
 pub fn norm(a: &Bound<PyAny>) -> PyResult<f64> {
     let py = a.py();
     let converted: Array;
-    let a = match View::of_plain_vector(a) {
+    let a = match View::of_plain(a, 1) {
         Some(view) => view,
         None => {
             static VECTOR: PyOnceLock<Py<PyAny>> = PyOnceLock::new();

@@ -8,7 +8,7 @@ use crate::array::{Array, with_element};
 use crate::call;
 use crate::error::exception;
 use crate::hits::{HitArrays, Hits};
-use crate::input::Input;
+use crate::input::{Input, InputView};
 use crate::row_set::RowSet;
 
 /// The options as Python passes them. The filter has a byte for each position.
@@ -93,18 +93,25 @@ pub fn search<'py>(
     metric: &str,
     options: Options,
 ) -> PyResult<HitArrays<'py>> {
-    let (queries, rows) = (queries.view()?, rows.view()?);
-    let metric: Metric = metric.parse().map_err(exception)?;
+    let metric = metric.parse().map_err(exception)?;
+    Ok(search_rows(py, queries.view()?, rows.view()?, metric, &options)?.into_python(py))
+}
+
+pub fn search_rows(
+    py: Python,
+    queries: InputView,
+    rows: InputView,
+    metric: Metric,
+    options: &Options,
+) -> PyResult<Hits> {
     options.check_room(queries.len(), rows.len())?;
-    let size = rows.size().saturating_mul(queries.len().max(1));
-    let hits = options.run(py, size, |search, context| {
+    options.run(py, rows.size().saturating_mul(queries.len().max(1)), |search, context| {
         queries.with_rows(context, |queries| {
             rows.with_rows(context, |rows| {
                 Hits::new(&rows.search_batch(queries, search.metric(metric))?)
             })
         })
-    })?;
-    Ok(hits.into_python(py))
+    })
 }
 
 #[pyfunction]

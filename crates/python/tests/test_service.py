@@ -279,7 +279,17 @@ def test_duplicates_against_needs_the_same_space():
 def test_plain_float32_queries_give_what_converted_ones_do(ids, k):
     rows = np.array([[0, 1], [3, 4], [4, 3]], np.float32)
     index = cosimd.Index(rows, ids=ids)
-    for queries in rows, rows[0], rows[:0], rows[::2], rows[:, ::-1]:
-        plain, converted = index.search(queries, k), index.search(queries.astype(float), k)
-        for a, b in zip(plain, converted, strict=True):
-            np.testing.assert_array_equal(a, b, strict=True)
+    for search in index.search, lambda queries, k: cosimd.search(queries, rows, k):
+        for queries in rows, rows[0], rows[:0], rows[::2], rows[:, ::-1], rows[1].astype(float):
+            for a, b in zip(search(queries, k), search(queries.astype(int), k), strict=True):
+                assert_array_equal(a, b, strict=True)
+
+
+@pytest.mark.parametrize("rows", [[[3, 4]], pd.DataFrame({"tea": [3], "rum": [4]})])
+@pytest.mark.parametrize("text", ["", "model 7", '{"columns": ["mine"]}'])
+def test_metadata_is_kept(rows, text, tmp_path):
+    index = Index(rows)
+    index.metadata = text
+    index.save(tmp_path / "index")
+    for other in Index.load(tmp_path / "index"), pickle.loads(pickle.dumps(index)), index.copy():
+        assert other.metadata == text

@@ -16,6 +16,8 @@ from ._storage import Input, Metric
 
 # A filter that allows less than one row in this many is faster as a list of positions.
 _SELECTIVE = 8
+# The labels of the columns are saved in the metadata, under this key.
+_COLUMNS = "cosimd.columns"
 
 
 class Index:
@@ -30,6 +32,9 @@ class Index:
         ids: An integer or a string for each row. Methods then take and return ids for positions.
         metric: "cosine", or for dense rows "dot" or "squared_euclidean".
         copy: If false, the index reads `X` in place, and you must not change `X` afterwards.
+
+    Attributes:
+        metadata: Any text, such as the name of the model, which is saved with the index.
 
     >>> index = cosimd.Index([[0, 1], [3, 4]])
     >>> len(index), index.dim, index.next_position, 1 in index
@@ -52,7 +57,8 @@ class Index:
         self._wrap(build(values, metric, id_list), _labels.as_text(_labels.of_columns(X, 2)))
         self._row_labels = _labels.of_rows(X)
 
-    def _wrap(self, index: _core.Index, columns: list[str] | None) -> None:
+    def _wrap(self, index: _core.Index, columns: list[str] | None, metadata: str = "") -> None:
+        self.metadata = metadata
         self._index, self._columns, self._row_labels = index, columns, None
         self._kind, self._dim, self._metric, self._has_ids = index.description()
         # Shared with copies, in which an id has the same position.
@@ -93,7 +99,7 @@ class Index:
         [array([2]), array([1])]
         """
         is_plain = min_score is max_distance is filter is within is None
-        if is_plain and (best := self._index.top(Q, k, single_threaded)):
+        if is_plain and (best := self._index.top(Q, k, bool(single_threaded))):
             return best
         queries = converted = Q
         if not self._is_ready(Q):
@@ -253,7 +259,7 @@ class Index:
         >>> index.positions()
         array([1])
         """
-        self._index.remove(np.unique(self._positions(positions, "positions", must_exist=True)))
+        self._index.remove(self._positions(positions, "positions", must_exist=True))
 
     def get(self, position: Id | Iterable[Id]) -> Any:
         """A copy of the row with that position or id, or of several rows.
@@ -266,7 +272,7 @@ class Index:
         """
         if not isinstance(position, int | str) and np.iterable(position):
             return self._rows(self._positions(position, "position", must_exist=True))
-        rows = self._rows(np.array([self._position(position)]))
+        rows = self._rows(np.array([self._position(position)], np.uintp))
         return rows if self._kind == "sparse" else rows[0]
 
     def positions(self) -> NDArray[np.int64]:
@@ -283,8 +289,7 @@ class Index:
         >>> cosimd.Index([[0, 1], [3, 4]], ids=[70, 12]).ids()
         array([70, 12])
         """
-        index = self._index.copy()
-        return index.names(index.positions())
+        return self._index.ids() if self._has_ids else self.positions()
 
     def copy(self) -> Self:
         """A snapshot. It costs almost nothing, since the two share the rows that neither changes.
@@ -301,7 +306,11 @@ class Index:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the index to a file. If that fails, any file that was there stays as it was."""
-        self._index.save(path, json.dumps({"columns": self._columns}) if self._columns else None)
+        if not isinstance(metadata := self.metadata, str):
+            raise TypeError(f"metadata must be a string, such as JSON, but is {metadata!r}")
+        if self._columns:
+            metadata = json.dumps({_COLUMNS: self._columns, "metadata": metadata})
+        self._index.save(path, metadata)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, mmap: bool = False) -> Self:
@@ -311,8 +320,11 @@ class Index:
         be changed, and saved over that file, but nothing else may write to or shorten the file.
         """
         index, (core, metadata) = object.__new__(cls), _core.Index.load(path, bool(mmap))
-        is_ours = metadata.startswith('{"columns": [')
-        index._wrap(core, json.loads(metadata)["columns"] if is_ours else None)
+        if metadata.startswith(f'{{"{_COLUMNS}": ['):
+            saved = json.loads(metadata)
+            index._wrap(core, saved[_COLUMNS], saved["metadata"])
+        else:
+            index._wrap(core, None, metadata)
         return index
 
     @property
@@ -360,6 +372,7 @@ class Index:
             metric=self._metric,
             ids=index.ids() if self._has_ids else None,
             columns=self._columns,
+            metadata=self.metadata,
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -368,10 +381,11 @@ class Index:
         rows = _storage.stored(_inputs.rows(state["rows"], "rows"), "rows", state["kind"], metric)
         layout = state["positions"].astype(np.uintp), state["size"]
         id_list = None if ids is None else ids.tolist()
-        self._wrap(_core.Index.copied(rows, metric, id_list, layout), state.get("columns"))
+        index = _core.Index.copied(rows, metric, id_list, layout)
+        self._wrap(index, state.get("columns"), state.get("metadata", ""))
 
     def _rows(self, positions: Array) -> Any:
-        rows = self._index.rows(positions.astype(np.uintp))
+        rows = self._index.rows(positions.astype(np.uintp, copy=False))
         return _csr.matrix(rows, self.dim) if self._kind == "sparse" else rows.reshape(-1, self.dim)
 
     def _position(self, row: Any) -> int:

@@ -29,24 +29,24 @@ def cosine_similarity(X: Rows, Y: Rows | None = None, dense_output: bool = True)
     array([[0.6, 0. ]], dtype=float32)
     """
     alone = Y is None or Y is X
-    x, y = _inputs.two_sets(X, X if alone else Y)
-    if is_sparse(x) or is_sparse(y):
-        if not dense_output and is_sparse(x) and is_sparse(y):
+    x, y = X, X if Y is None else Y
+    is_ready = _core.are_ready(x, 2, y)
+    if not is_ready:
+        x, y = _inputs.two_sets(x, y)
+        if is_sparse(x) and is_sparse(y) and not dense_output:
             return _nonzero_cosines(x, y)
-        out = np.empty((x.shape[0], y.shape[0]), FLOAT32)
-        _core.sparse_cosines(_csr.parts(x, "X"), None if alone else _csr.parts(y, "Y"), out)
-        return out
-
-    out = np.empty((len(x), len(y)), FLOAT32)
-    if x.dtype == y.dtype != FLOAT64 and not (x.flags.fnc or y.flags.fnc):
-        _core.dense_cosines(x, None if alone else y, out)
-    elif 0 < len(y) <= _FEW_ROWS < len(x) and (many := needs_conversion(x)):
+        if is_sparse(x) or is_sparse(y):
+            return _core.sparse_cosines(_csr.parts(x, "X"), None if alone else _csr.parts(y, "Y"))
+        is_ready = x.dtype == y.dtype and not (x.flags.fnc or y.flags.fnc)
+    if is_ready and (len(x) == 1 or len(y) == 1 or x.dtype != FLOAT64):
+        return _core.dense_cosines(x, None if alone else y)
+    if 0 < len(y) <= _FEW_ROWS < len(x) and (many := needs_conversion(x)):
+        out = np.empty((len(x), len(y)), FLOAT32)
         _core.narrowed_cosines(many, float32(y), out)
-    elif 0 < len(x) <= _FEW_ROWS < len(y) and needs_conversion(y):
-        out[:] = cosine_similarity(y, x).T
-    else:
-        _core.dense_cosines(float32(x), None if alone else float32(y), out)
-    return out
+        return out
+    if 0 < len(x) <= _FEW_ROWS < len(y) and needs_conversion(y):
+        return np.ascontiguousarray(cosine_similarity(y, x).T)
+    return _core.dense_cosines(float32(x), None if alone else float32(y))
 
 
 def _nonzero_cosines(x: _csr.Sparse, y: _csr.Sparse) -> _csr.Sparse:

@@ -73,7 +73,7 @@ def allowed_rows(
     if filter is None and within is None:
         return None
     rows = np.arange(size, dtype=np.uintp) if within is None else prepared(within).positions()
-    rows = rows[rows < size]
+    rows = rows[: rows.searchsorted(np.uintp(size))]
     if callable(filter):
         return passing(filter, rows, rows.tolist())
     return rows if filter is None else rows[mask(filter, size, labels)[rows]]

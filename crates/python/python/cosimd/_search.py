@@ -29,6 +29,9 @@ def search(
     >>> cosimd.search([1, 0], [[0, 1], [3, 4], [4, 3]], 2)
     (array([0.8, 0.6], dtype=float32), array([2, 1]))
     """
+    is_plain = min_score is max_distance is filter is within is None and isinstance(metric, str)
+    if is_plain and (best := _core.top(Q, X, k, metric, bool(single_threaded))):
+        return best
     _storage.check_metric(metric, "hamming")
     read = _inputs.bits if metric == "hamming" else _inputs.numbers
     queries, rows = read(Q, "Q"), read(X, "X")

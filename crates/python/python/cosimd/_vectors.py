@@ -18,12 +18,11 @@ def cosines(query: Rows, X: Rows) -> Array:
     >>> cosimd.cosines([1, 0], [[3, 4], [0, 1]])
     array([0.6, 0. ])
     """
-    vector, rows = _query_and_rows(query, X, "X")
-    if vector.dtype != rows.dtype:
-        vector, rows = float32(vector), float32(rows)
-    out = np.empty(len(rows), FLOAT64 if rows.dtype == FLOAT64 else FLOAT32)
-    _core.cosines(vector, rows, out)
-    return out
+    if not _core.are_ready(query, 1, X):
+        query, X = _query_and_rows(query, X, "X")
+        if query.dtype != X.dtype:
+            query, X = float32(query), float32(X)
+    return _core.cosines(query, X)
 
 
 def paired_cosines(X: Rows, Y: Rows) -> NDArray[np.float32]:
@@ -32,12 +31,11 @@ def paired_cosines(X: Rows, Y: Rows) -> NDArray[np.float32]:
     >>> cosimd.paired_cosines([[1, 0], [0, 1]], [[3, 4], [3, 4]])
     array([0.6, 0.8], dtype=float32)
     """
+    if _core.are_ready(X, 2, Y) and X.itemsize < FLOAT64.itemsize:
+        return _core.paired_cosines(X, Y)
     x, y = _inputs.two_sets(X, Y)
     _labels.check(_labels.of_rows(X), _labels.of_rows(Y), "X", "Y")
-    x, y = _one_type([_inputs.dense(x, "X"), _inputs.dense(y, "Y")])
-    out = np.empty(len(x), FLOAT32)
-    _core.paired_cosines(x, y, out)
-    return out
+    return _core.paired_cosines(*_one_type([_inputs.dense(x, "X"), _inputs.dense(y, "Y")]))
 
 
 def normalize(X: Rows) -> NDArray[np.float32]:
@@ -50,11 +48,10 @@ def normalize(X: Rows) -> NDArray[np.float32]:
     values = _inputs.dense(_inputs.numbers(X, "X"), "X")
     if values.ndim not in (1, 2):
         raise ValueError(f"X must be a vector or rows, but has shape {values.shape}")
-    rows = float32(values)
-    unit = np.array(rows, order="C") if rows is values else np.ascontiguousarray(rows)
-    if unit.size:
-        _core.normalize(np.atleast_2d(unit), unit.shape[-1])
-    return unit
+    if not values.size:
+        return np.empty(values.shape, FLOAT32)
+    unit = _core.normalized(float32(values))
+    return unit if values.ndim == 2 else unit.reshape(-1)
 
 
 def maxsim(query: Rows, documents: Iterable[Rows]) -> NDArray[np.float32]:
@@ -72,9 +69,7 @@ def maxsim(query: Rows, documents: Iterable[Rows]) -> NDArray[np.float32]:
             rows = _document(rows, f"document {number}", dim, labels)
         sets.append(rows)
     first, *others = _one_type(sets)
-    out = np.empty(len(others), FLOAT32)
-    _core.maxsim(first, others, out)
-    return out
+    return _core.maxsim(first, others)
 
 
 def _document(value: Rows, name: str, dim: int, labels: _labels.Labels) -> Array:

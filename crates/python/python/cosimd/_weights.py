@@ -184,10 +184,7 @@ def cooccurrences(
     vocabulary, window = _inputs.count(vocabulary, "vocabulary"), _inputs.count(window, "window")
     if vocabulary > 2**32:
         raise ValueError(f"vocabulary is {vocabulary}, but the limit is 2^32")
-    arrays = [to_array(tokens, f"sequence {number}") for number, tokens in enumerate(sequences)]
-    for number, array in enumerate(arrays):
-        if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
-            raise TypeError(f"sequence {number} must be a list of integer tokens")
+    arrays = [_tokens(tokens, number) for number, tokens in enumerate(sequences)]
     tokens = np.concatenate([[], *arrays], dtype=np.int64, casting="unsafe")
     if tokens.size and not 0 <= tokens.min() <= tokens.max() < 2**32:
         wrong = tokens.min() if tokens.min() < 0 else tokens.max()
@@ -195,3 +192,11 @@ def cooccurrences(
     lengths = [len(array) for array in arrays]
     counts = _core.cooccurrences(tokens.astype(np.uint32), lengths, vocabulary, window)
     return _csr.matrix(counts, vocabulary)
+
+
+def _tokens(sequence: Sequence[int] | Array, number: int) -> Array:
+    is_plain = type(sequence) is list and {int}.issuperset(map(type, sequence))
+    array = np.array(sequence) if is_plain else to_array(sequence, f"sequence {number}")
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise TypeError(f"sequence {number} must be a list of integer tokens")
+    return array

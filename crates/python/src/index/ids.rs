@@ -4,7 +4,7 @@ use cosimd::{AnyIndex, Error, Id, memory};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyList, PyString};
+use pyo3::types::{PyBool, PyInt, PyList, PyString};
 
 use crate::array::shaped;
 use crate::error::exception;
@@ -14,7 +14,7 @@ pub fn from_python(list: &Bound<PyList>) -> PyResult<Vec<Id>> {
     for id in list {
         ids.push(if let Ok(text) = id.cast::<PyString>() {
             text.to_str()?.into()
-        } else if id.is_instance_of::<PyBool>() || !id.hasattr(intern!(id.py(), "__index__"))? {
+        } else if !is_integer(&id)? {
             let message = format!("an id must be an integer or a string, but one is {id:?}");
             return Err(PyTypeError::new_err(message));
         } else {
@@ -23,6 +23,11 @@ pub fn from_python(list: &Bound<PyList>) -> PyResult<Vec<Id>> {
         });
     }
     Ok(ids)
+}
+
+fn is_integer(id: &Bound<PyAny>) -> PyResult<bool> {
+    Ok(id.is_exact_instance_of::<PyInt>()
+        || !id.is_instance_of::<PyBool>() && id.hasattr(intern!(id.py(), "__index__"))?)
 }
 
 /// The positions of `ids`. One that no row has is left out, unless it `must_exist`.
@@ -46,28 +51,35 @@ pub fn positions(index: &AnyIndex, ids: Vec<Id>, must_exist: bool) -> Result<Vec
 pub fn names(
     py: Python,
     index: &AnyIndex,
-    mut positions: Vec<i64>,
+    positions: Vec<i64>,
     shape: Option<[usize; 2]>,
 ) -> PyResult<Py<PyAny>> {
-    let mut texts = Vec::new();
-    if index.has_ids() {
-        for name in &mut positions {
-            match index.id(*name as usize) {
-                Some(Id::Integer(id)) => *name = *id,
-                Some(Id::Text(id)) => {
-                    memory::reserve(&mut texts, 1).map_err(exception)?;
-                    texts.push(PyString::new(py, id).into_any().unbind());
-                }
-                None => return Err(exception(Error::NoSuchRow { row: *name as usize })),
-            }
-        }
-        if !texts.is_empty() || positions.is_empty() && has_text_ids(index) {
-            return Ok(shaped(py, texts, shape));
-        }
+    if !index.has_ids() {
+        return Ok(shaped(py, positions, shape));
     }
-    Ok(shaped(py, positions, shape))
+    let ids = positions.iter().map_while(|&position| index.id(position as usize));
+    to_python(py, index, positions.len(), ids, shape)
+}
+
+/// An array of `len` of the index's ids.
+pub fn to_python<'a>(
+    py: Python,
+    index: &AnyIndex,
+    len: usize,
+    ids: impl Iterator<Item = &'a Id>,
+    shape: Option<[usize; 2]>,
+) -> PyResult<Py<PyAny>> {
+    let is_text = has_text_ids(index);
+    let mut integers = memory::with_capacity(if is_text { 0 } else { len }).map_err(exception)?;
+    let mut texts = memory::with_capacity(if is_text { len } else { 0 }).map_err(exception)?;
+    ids.for_each(|id| match id {
+        Id::Integer(id) => integers.push(*id),
+        Id::Text(id) => texts.push(PyString::new(py, id).into_any().unbind()),
+    });
+    assert_eq!(integers.len() + texts.len(), len, "every row has an id");
+    Ok(if is_text { shaped(py, texts, shape) } else { shaped(py, integers, shape) })
 }
 
 fn has_text_ids(index: &AnyIndex) -> bool {
-    matches!(index.iter().next().and_then(|(position, _)| index.id(position)), Some(Id::Text(_)))
+    matches!(index.ids().next(), Some(Id::Text(_)))
 }

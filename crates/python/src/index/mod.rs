@@ -1,7 +1,7 @@
 //! An index of dense or sparse rows that Python threads can share.
 
-mod ids;
-mod query;
+pub mod ids;
+pub mod query;
 mod shared;
 
 use std::fs::File;
@@ -12,13 +12,13 @@ use std::sync::Mutex;
 use cosimd::{AnyIndex, AnyRows, Context, Error, Grouping, Id, Metric, RowKind, memory};
 use half::f16;
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray1, PyUntypedArray};
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
-use pyo3::types::{PyInt, PyList};
+use pyo3::types::PyList;
 use pyo3::{IntoPyObjectExt, prelude::*};
 
 use self::shared::{IN_PLACE, Shared, Snapshot};
-use crate::array::{Type, View, shaped, unsupported};
+use crate::array::unsupported;
 use crate::call::{SMALL, run};
 use crate::csr;
 use crate::error::exception;
@@ -26,6 +26,7 @@ use crate::hits::Hits;
 use crate::input::{Input, InputView};
 use crate::row_set::RowSet;
 use crate::search::Options;
+use crate::top::{self, Top};
 
 /// Now and then a removal encodes the rows around it again, so it has the size of a long row.
 const REMOVAL_SIZE: usize = 1000;
@@ -102,11 +103,9 @@ impl Index {
         Ok((Self(Shared::new(Snapshot::new(index, None))), metadata))
     }
 
-    fn save(&self, py: Python, path: PathBuf, metadata: Option<&str>) -> PyResult<()> {
+    fn save(&self, py: Python, path: PathBuf, metadata: &str) -> PyResult<()> {
         let mut index = Snapshot::clone(&self.0.snapshot(py));
-        if let Some(metadata) = metadata {
-            index.set_metadata(metadata);
-        }
+        index.set_metadata(metadata);
         run(py, SMALL, |context| index.save_with(path, context))
     }
 
@@ -170,6 +169,12 @@ impl Index {
         Ok(run(py, size, |_| ids::positions(&index, ids, must_exist))?.into_pyarray(py).unbind())
     }
 
+    /// The ids of all rows, in an index that has them.
+    fn ids(&self, py: Python) -> PyResult<Py<PyAny>> {
+        let index = self.0.snapshot(py);
+        ids::to_python(py, &index, index.len(), index.ids(), None)
+    }
+
     fn names(&self, py: Python, positions: PyReadonlyArray1<i64>) -> PyResult<Py<PyAny>> {
         ids::names(py, &self.0.snapshot(py), positions.to_vec()?, None)
     }
@@ -217,9 +222,10 @@ impl Index {
         self.store(py, &row, |index, rows, _| index.replace(position, rows.row(0)))
     }
 
-    /// `positions` holds each position once.
     fn remove(&self, py: Python, positions: PyReadonlyArray1<usize>) -> PyResult<()> {
         let mut positions = positions.to_vec()?;
+        positions.sort_unstable();
+        positions.dedup();
         let size = positions.len().saturating_mul(REMOVAL_SIZE);
         self.0.change(py, size, |index, context| {
             if let Some(&row) = positions.iter().find(|&&row| index.get(row).is_none()) {
@@ -238,32 +244,13 @@ impl Index {
         named_hits(py, &index, query::search(py, &index, queries.view()?, &options)?)
     }
 
-    /// The shaped result of a search for the `k` best, or `None` unless the arguments are plain
-    /// float32 queries and a plain integer. Checking and shaping in Python would double a short call.
     fn top(
         &self,
         queries: &Bound<PyAny>,
         k: &Bound<PyAny>,
-        single_threaded: &Bound<PyAny>,
-    ) -> PyResult<Option<(Py<PyAny>, Py<PyAny>)>> {
-        let (py, single_threaded) = (queries.py(), single_threaded.is_truthy()?);
-        let (Ok(array), Ok(k)) = (queries.cast_exact::<PyUntypedArray>(), k.cast_exact::<PyInt>())
-        else {
-            return Ok(None);
-        };
-        let index = self.0.snapshot(py);
-        let is_ready = |view: &View| {
-            view.value_type == Type::F32
-                && index.kind() != RowKind::Sparse
-                && array.shape().last() == Some(&index.dim())
-        };
-        let (Some(view), Ok(k)) = (View::new(array).filter(is_ready), k.extract()) else {
-            return Ok(None);
-        };
-        let (queries, options) = (view.rows::<f32>()?, Options::top(k, single_threaded));
-        let hits = query::search(py, &index, InputView::Dense(queries.into()), &options)?;
-        let shape = (array.ndim() == 2).then_some([queries.len(), index.len().min(k)]);
-        Ok(Some((shaped(py, hits.scores, shape), ids::names(py, &index, hits.indices, shape)?)))
+        single_threaded: bool,
+    ) -> PyResult<Top> {
+        top::of_index(&self.0.snapshot(k.py()), queries, k, single_threaded)
     }
 
     fn neighbors(&self, py: Python, options: Options) -> PyResult<Py<PyAny>> {
