@@ -10,7 +10,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use crate::write::printable;
 
 /// Work that ends sooner than this shows no bar.
-const PATIENCE: Duration = Duration::from_millis(400);
+const DELAY: Duration = Duration::from_millis(400);
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -46,7 +46,7 @@ impl Bar {
 
     pub fn advance(&self, steps: usize) {
         self.bar.inc(steps as u64);
-        if self.bar.elapsed() > PATIENCE {
+        if self.bar.elapsed() > DELAY {
             self.shown.call_once(|| drop(BARS.add(self.bar.clone())));
         }
     }

@@ -17,6 +17,8 @@ use crate::write::{Hit, Output, Style};
 
 /// How often the pairs found so far are written.
 const INTERVAL: Duration = Duration::from_millis(200);
+/// The same on a terminal, where only the pairs that are written together line up.
+const ALIGNED_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 #[command(mut_group("threshold", |threshold| threshold.required(true)))]
@@ -53,6 +55,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     };
 
+    let interval = if style == Style::Aligned { ALIGNED_INTERVAL } else { INTERVAL };
     let bar = Bar::new("comparing", Some(1));
     // Pairs come in bursts, so it is the search's progress that must flush them. A thread that
     // flushes can take up more of the search and come back here, so it must not wait for the lock.
@@ -60,7 +63,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         bar.follow(progress);
         let Ok(mut stream) = stream.try_lock() else { return ControlFlow::Continue(()) };
         let (writer, written, last_flush) = &mut *stream;
-        if written.is_ok() && last_flush.elapsed() > INTERVAL {
+        if written.is_ok() && last_flush.elapsed() > interval {
             (*written, *last_flush) = (writer.flush(), Instant::now());
         }
         proceed(written)

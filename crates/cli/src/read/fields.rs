@@ -164,7 +164,7 @@ pub fn vector(
     let named = all(&|field| !is_number(field) && is_usual_vector_name(field.name));
     let lists = all(&is_list);
     let is_nested = |field: &Field<'_>| field.kind == Kind::Nested;
-    let rivals = all(&|field| {
+    let candidates = all(&|field| {
         is_list(field) || is_nested(field) || (is_vector_name(field.name) && !is_number(field))
     });
     let non_lists =
@@ -175,8 +175,9 @@ pub fn vector(
             && (all(&|field| field.kind == Kind::Float).len() > 1
                 || has_part(list.name, &["token", "ids", "mask", "indices", "label", "tags"]))
     };
-    let is_doubtful =
-        |list: &Field<'_>| !is_vector_name(list.name) && (rivals.len() > 1 || may_be_tokens(list));
+    let is_doubtful = |list: &Field<'_>| {
+        !is_vector_name(list.name) && (candidates.len() > 1 || may_be_tokens(list))
+    };
     let names = |fields_at: &[usize]| some_of(fields_at.iter().map(|&at| fields[at].name));
     match (&named[..], &lists[..]) {
         (&[only], _) => Ok(Some(only)),
@@ -186,10 +187,10 @@ pub fn vector(
             names(&non_lists)
         ),
         ([], &[only]) if !is_doubtful(&fields[only]) => Ok(Some(only)),
-        ([], _) if rivals.len() == 1 => {
-            bail!("{} may not be the vector; if it is, pass --vector-column", names(&rivals))
+        ([], _) if candidates.len() == 1 => {
+            bail!("{} may not be the vector; if it is, pass --vector-column", names(&candidates))
         }
-        _ => bail!("the vector could be any of {}; pass --vector-column", names(&rivals)),
+        _ => bail!("the vector could be any of {}; pass --vector-column", names(&candidates)),
     }
 }
 

@@ -47,7 +47,8 @@ fn read_lines(source: Source, options: &Options) -> Result<Batch> {
     let is_blank = |block: &Block| block.filled_lines().next().is_none();
     let first_block = blocks.find(|block| !block.as_ref().is_ok_and(is_blank)).context(Empty)??;
     let (number, first) = first_block.filled_lines().next().context(Empty)?;
-    let (layout, mut batch) = survey(first, options).with_context(|| format!("line {number}"))?;
+    let (layout, mut batch) =
+        detect_layout(first, options).with_context(|| format!("line {number}"))?;
     let blocks = [Ok(first_block)].into_iter().chain(blocks);
     batch.gather_lines(blocks, |_, line, batch| layout.parse(line, batch))?;
     Ok(batch)
@@ -70,7 +71,7 @@ fn read_document(source: Source, options: &Options) -> Result<Batch> {
     };
     let record = |at: usize| records[at].get().as_bytes();
     ensure!(!records.is_empty(), Empty);
-    let (layout, mut batch) = survey(record(0), options).with_context(|| locate(0))?;
+    let (layout, mut batch) = detect_layout(record(0), options).with_context(|| locate(0))?;
     batch.gather((0..records.len()).step_by(RECORDS_PER_TASK).map(Ok), |start, batch| {
         (start..records.len().min(start + RECORDS_PER_TASK))
             .try_for_each(|at| layout.parse(record(at), batch).with_context(|| locate(at)))
@@ -79,7 +80,7 @@ fn read_document(source: Source, options: &Options) -> Result<Batch> {
 }
 
 /// The layout of the first record, and an empty batch for rows as long as its own.
-fn survey(record: &[u8], options: &Options) -> Result<(Layout, Batch)> {
+fn detect_layout(record: &[u8], options: &Options) -> Result<(Layout, Batch)> {
     let layout = if record.trim_ascii_start().starts_with(b"[") {
         let stated = options.stated_label(|_| Err::<(), _>(anyhow!("no fields")));
         ensure!(

@@ -183,17 +183,17 @@ fn csv_reader(separator: u8, has_quoting: bool) -> ReaderBuilder {
 
 /// The separator that brings out the most numbers, and failing that the most cells.
 pub fn guess_separator(head: &[u8]) -> u8 {
-    let merit = |&(separator, has_quoting): &(u8, bool)| {
-        let mut merit = (0, separator != b' ', 0);
+    let score = |&(separator, has_quoting): &(u8, bool)| {
+        let mut score = (0, separator != b' ', 0);
         for row in first_records(head, separator, has_quoting).filter(|row| row.len() > 1) {
-            merit.0 += row.iter().map(|cell| numbers_in(cell.trim_ascii())).sum::<usize>();
-            merit.2 += row.len();
+            score.0 += row.iter().map(|cell| numbers_in(cell.trim_ascii())).sum::<usize>();
+            score.2 += row.len();
         }
-        merit
+        score
     };
     // A quote can be a word of a vocabulary. The last of equals wins: `1,5;2,5` is two numbers
     // either way.
     let candidates =
         [(b' ', false), (b'|', true), (b',', true), (b';', true), (b'\t', false), (b'\t', true)];
-    candidates.into_iter().max_by_key(merit).map_or(b',', |(separator, _)| separator)
+    candidates.into_iter().max_by_key(score).map_or(b',', |(separator, _)| separator)
 }

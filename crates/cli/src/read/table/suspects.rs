@@ -41,7 +41,7 @@ impl Profile {
 }
 
 /// The columns of values, and what holds for them together.
-struct Survey {
+struct Statistics {
     profiles: Vec<Profile>,
     rows: usize,
     has_names: bool,
@@ -66,7 +66,7 @@ pub fn check(columns: &Columns<'_>, values: &[usize], label: Option<usize>) -> R
         );
     }
     let doubtful = outside_series(columns, values).unwrap_or_else(|| {
-        let survey = Survey::new(columns, values);
+        let statistics = Statistics::new(columns, values);
         // Ids can follow an index, but what follows a word is more likely its count.
         let leads =
             label.is_none_or(|label| label > values[0] || columns.content(label) != Content::Text);
@@ -74,9 +74,9 @@ pub fn check(columns: &Columns<'_>, values: &[usize], label: Option<usize>) -> R
         // Nobody compares vectors of one value, and x, y, z are no ids.
         let may_have_ids = values.len() >= 3 && !values.iter().all(is_letter);
         let is_suspect = |at: usize| {
-            survey.outweighs_the_rest(at)
-                || (may_have_ids && survey.is_unlike_the_rest(at, leads))
-                || (columns.name(values[at]).is_some_and(is_total_name) && survey.is_total(at))
+            statistics.outweighs_the_rest(at)
+                || (may_have_ids && statistics.is_unlike_the_rest(at, leads))
+                || (columns.name(values[at]).is_some_and(is_total_name) && statistics.is_total(at))
         };
         (0..values.len()).filter(|&at| is_suspect(at)).map(|at| values[at]).collect()
     });
@@ -112,7 +112,7 @@ pub fn outside_series(columns: &Columns<'_>, values: &[usize]) -> Option<Vec<usi
     (series.len() >= 2 && series.len() > others.len()).then_some(others)
 }
 
-impl Survey {
+impl Statistics {
     fn new(columns: &Columns<'_>, values: &[usize]) -> Self {
         let profiles: Vec<_> = values.iter().map(|&column| Profile::new(columns, column)).collect();
         let mut sizes: Vec<_> = profiles.iter().map(|profile| profile.largest_size).collect();

@@ -73,7 +73,7 @@ pub fn take_header(
 
 /// The separator that makes `name` a cell, and gives most rows as many cells as the row with it.
 fn guess_separator(head: &[u8], name: &str) -> u8 {
-    let merit = |&separator: &u8| {
+    let score = |&separator: &u8| {
         let rows: Vec<_> = first_records(head, separator, true).collect();
         let has_name = |row: &&csv::ByteRecord| row.iter().any(|cell| is_called(cell, name));
         let header = rows.iter().filter(has_name).max_by_key(|row| row.len());
@@ -81,5 +81,5 @@ fn guess_separator(head: &[u8], name: &str) -> u8 {
         (header.is_some(), width > 1, rows.iter().filter(|row| row.len() == width).count())
     };
     // The last of equals wins, so that a table of one column is not split at the commas in its text.
-    b"|,;\t".iter().copied().max_by_key(merit).unwrap_or(b',')
+    b"|,;\t".iter().copied().max_by_key(score).unwrap_or(b',')
 }
