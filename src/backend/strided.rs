@@ -58,7 +58,8 @@ impl<'a, T> Strided<'a, T> {
     #[inline]
     #[track_caller]
     pub fn row(self, row: usize) -> &'a [T] {
-        assert!(row < self.len, "there is no row {row} among {}", self.len);
+        // The message gets copies. References would keep `self` in memory throughout a caller's loop.
+        assert!(row < self.len, "there is no row {} among {}", { row }, { self.len });
         // SAFETY: this is the promise of `first`.
         unsafe { slice::from_raw_parts(self.first.add(row * self.stride), self.dim) }
     }

@@ -131,6 +131,7 @@ pub fn first_nearer<L: BitLanes>(
         25..=32 => first_nearer_in_words::<4>(query, rows, limit),
         _ => {
             for number in 0..rows.len() {
+                prefetch_ahead(lanes, rows.row(number));
                 let distance = hamming(lanes, query, rows.row(number));
                 if distance < limit {
                     return Some((number, distance));
@@ -152,10 +153,12 @@ fn first_nearer_in_words<const N: usize>(
     let len = rows.dim();
     assert!(len >= 8 && len > 8 * (N - 1) && len <= 8 * N);
     let words = |bytes: &[u8]| -> [u64; N] {
-        core::array::from_fn(|n| {
+        let mut words = [0; N];
+        for n in 0..N {
             let start = if n + 1 < N { 8 * n } else { len - 8 };
-            u64::from_le(bytemuck::pod_read_unaligned(&bytes[start..start + 8]))
-        })
+            words[n] = u64::from_le(bytemuck::pod_read_unaligned(&bytes[start..start + 8]));
+        }
+        words
     };
     let (query, mut masks) = (words(query), [u64::MAX; N]);
     masks[N - 1] <<= 8 * (8 * N - len);
@@ -169,6 +172,17 @@ fn first_nearer_in_words<const N: usize>(
         }
     }
     None
+}
+
+/// Fetches the rows that lie some way after `row`, since the hardware alone falls behind.
+#[inline(always)]
+fn prefetch_ahead<L: BitLanes>(lanes: L, row: &[u8]) {
+    const DISTANCE: usize = 4096;
+    let mut offset = 0;
+    while offset < row.len() {
+        lanes.prefetch_bytes(row.as_ptr().wrapping_add(DISTANCE + offset));
+        offset += 64;
+    }
 }
 
 /// The queries in a panel.

@@ -163,6 +163,10 @@ pub trait BitLanes: Copy {
     /// Whether `a < b` in any lane. Both are below 2³¹.
     fn any_below(self, a: Self::Words, b: Self::Words) -> bool;
 
+    /// Starts to fetch the cache line at `address`, which may be any address.
+    #[inline(always)]
+    fn prefetch_bytes(self, _address: *const u8) {}
+
     /// Two of those totals at once.
     #[inline(always)]
     fn totals(self, [a, b]: [Self::Words; 2]) -> [u32; 2] {

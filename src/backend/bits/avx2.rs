@@ -6,7 +6,8 @@ use bytemuck::cast;
 
 use super::STEPS_IN_A_BYTE;
 use crate::backend::avx2::Avx2;
-use crate::kernel::lanes::BitLanes;
+use crate::backend::portable::Wide;
+use crate::kernel::lanes::{BitLanes, Lanes};
 use crate::kernel::value::{read, short_read};
 
 bit_entry_points!(Avx2(()), "avx2,fma,f16c,popcnt");
@@ -83,6 +84,11 @@ impl BitLanes for Avx2 {
     fn total(self, counts: __m256i) -> u32 {
         let sums: [u64; 4] = cast(in_registers!(_mm256_sad_epu8(counts, _mm256_setzero_si256())));
         sums.into_iter().sum::<u64>() as u32
+    }
+
+    #[inline(always)]
+    fn prefetch_bytes(self, address: *const u8) {
+        Wide(()).prefetch(address);
     }
 
     #[inline(always)]

@@ -4,7 +4,8 @@ use core::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use crate::kernel::lanes::BitLanes;
+use crate::backend::portable::Wide;
+use crate::kernel::lanes::{BitLanes, Lanes};
 use crate::kernel::value::read;
 
 /// Proof that the CPU has AVX-512 F, BW, VL and VPOPCNTDQ, BMI2 and POPCNT: only the entry points make one.
@@ -77,6 +78,11 @@ impl BitLanes for Popcount {
             let pairs = self.add(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
             _mm512_reduce_add_epi64(pairs)
         }))
+    }
+
+    #[inline(always)]
+    fn prefetch_bytes(self, address: *const u8) {
+        Wide(()).prefetch(address);
     }
 
     #[inline(always)]
