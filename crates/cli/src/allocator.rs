@@ -34,6 +34,17 @@ unsafe impl GlobalAlloc for Allocator {
     }
 }
 
+/// glibc returns freed memory to the system so eagerly that a loop over batches can spend a third of
+/// its time getting it back.
+pub fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: these calls only set two of the allocator's limits, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
+    }
+}
+
 #[inline]
 fn finish(memory: *mut u8, bytes: usize) -> *mut u8 {
     if memory.is_null() {

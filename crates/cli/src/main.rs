@@ -71,6 +71,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    allocator::keep_freed_memory();
     match run(Arguments::parse()) {
         Err(error) if !is_closed_pipe(&error) => {
             if let Some(usage) = error.downcast_ref::<clap::Error>() {

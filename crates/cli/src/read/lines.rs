@@ -6,6 +6,7 @@ use std::{iter, mem};
 use anyhow::{Context, Result, bail, ensure};
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 
+use super::dataset::Empty;
 use super::source::Source;
 
 /// A thread's share at a time. With its values it stays in the second-level cache.
@@ -36,6 +37,16 @@ impl Block {
     pub fn filled_lines(&self) -> impl Iterator<Item = (usize, &[u8])> {
         self.lines().filter(|(_, line)| !line.trim_ascii_end().is_empty())
     }
+}
+
+/// The first block that is not blank, and the blocks after it.
+pub fn first_and_rest(
+    source: Source,
+) -> Result<(Block, impl Iterator<Item = Result<Block>> + Send)> {
+    let mut blocks = blocks(source);
+    let is_blank = |block: &Block| block.filled_lines().next().is_none();
+    let first = blocks.find(|block| !block.as_ref().is_ok_and(is_blank)).context(Empty)??;
+    Ok((first, blocks))
 }
 
 pub fn blocks(source: Source) -> impl Iterator<Item = Result<Block>> + Send {

@@ -44,9 +44,7 @@ pub fn fields(line: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
 
 pub fn read(source: Source, format: Format, options: &Options) -> Result<Vectors> {
     let has_header = format == Format::Word2vec;
-    let mut blocks = lines::blocks(source);
-    let is_blank = |block: &Block| block.filled_lines().next().is_none();
-    let first_block = blocks.find(|block| !block.as_ref().is_ok_and(is_blank)).context(Empty)??;
+    let (first_block, blocks) = lines::first_and_rest(source)?;
     let (first_line, first) = first_block.filled_lines().next().context(Empty)?;
     let header = has_header.then(|| Header::parse(first).context(Header::MISSING)).transpose()?;
     let dim = header.map_or_else(|| guess_dim(&first_block), |header| header.dim);

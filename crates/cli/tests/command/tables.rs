@@ -306,3 +306,12 @@ fn two_tables_must_have_their_columns_in_the_same_order() {
     folder.fail("matrix [ab].csv", &["b.csv: ", "another order"]);
     folder.expect("search a.csv c.csv", &[("#0", "#0", 0.96)]);
 }
+
+#[test]
+fn an_id_is_the_label_on_either_side_of_a_text() {
+    for table in
+        ["id,text,x,y\na,fox,.3,.4\nb,cat,.4,.3\n", "text,id,x,y\nfox,a,.3,.4\ncat,b,.4,.3\n"]
+    {
+        Folder::with("t.csv", table).expect("pairs t.csv --min-score 0", &[("a", "b", 0.96)]);
+    }
+}

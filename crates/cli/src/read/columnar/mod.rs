@@ -19,8 +19,10 @@ use super::source::{Notices, Source};
 use super::{Format, Options};
 use plan::Plan;
 
-/// The rows that are decoded at a time. At 384 dimensions they stay in the second-level cache.
-const BATCH_ROWS: usize = 128;
+/// The first rows, by which the columns are chosen. A very wide table has fewer.
+fn sample_rows(columns: usize) -> usize {
+    ((1 << 16) / columns.max(1)).clamp(20, 128)
+}
 
 const LONGEST_HEADER: u32 = 100_000_000;
 const DAMAGED_ARROW: &str = "the Arrow file is damaged or cut short";
@@ -57,13 +59,16 @@ fn read_batches(
     let mut batches =
         batches.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0));
     let first = batches.next().context(Empty)?.context(DAMAGED_ARROW)?;
-    let (plan, mut all) =
-        Plan::new(&first.slice(0, first.num_rows().min(BATCH_ROWS)), options, notices)?;
-    let (mut values, mut rows) = (Vec::new(), 0);
+    let (plan, mut all) = Plan::new(
+        &first.slice(0, first.num_rows().min(sample_rows(first.num_columns()))),
+        options,
+        notices,
+    )?;
+    let (mut values, mut rows, step) = (Vec::new(), 0, plan.batch_rows(all.dim));
     for batch in [Ok(first)].into_iter().chain(batches) {
         let batch = batch.context(DAMAGED_ARROW)?;
-        for start in (0..batch.num_rows()).step_by(BATCH_ROWS) {
-            let len = BATCH_ROWS.min(batch.num_rows() - start);
+        for start in (0..batch.num_rows()).step_by(step) {
+            let len = step.min(batch.num_rows() - start);
             memory::reserve(&mut values, len * all.dim)?;
             values.resize((rows + len) * all.dim, 0.0);
             plan.convert(&batch.slice(start, len), rows, &mut values[rows * all.dim..], &mut all)?;

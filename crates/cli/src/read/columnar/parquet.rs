@@ -15,8 +15,8 @@ use parquet::basic::Compression;
 use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
 
-use super::BATCH_ROWS;
 use super::plan::Plan;
+use super::sample_rows;
 use crate::progress::Bar;
 use crate::read::Options;
 use crate::read::batch::Batch;
@@ -34,13 +34,17 @@ pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
         !columns.any(|column| matches!(column.compression(), Compression::BROTLI(_))),
         "the file is compressed with Brotli; save it with snappy, zstd, gzip or lz4"
     );
-    let reader = |columns: &[usize]| {
+    let reader = |columns: &[usize], rows: usize| {
         ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
             .with_projection(ProjectionMask::roots(metadata.parquet_schema(), columns.to_vec()))
-            .with_batch_size(BATCH_ROWS)
+            .with_batch_size(rows)
     };
     let all_columns = Vec::from_iter(0..metadata.schema().fields().len());
-    let sample = reader(&all_columns).build().context(DAMAGED)?.next().context(Empty)?;
+    let sample = reader(&all_columns, sample_rows(all_columns.len()))
+        .build()
+        .context(DAMAGED)?
+        .next()
+        .context(Empty)?;
     let (mut plan, mut all) = Plan::new(&sample.context(DAMAGED)?, options, notices)?;
     let (columns, dim) = (plan.project(), all.dim);
 
@@ -62,7 +66,8 @@ pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
     let parts: Vec<Result<Batch>> = (tasks.into_par_iter())
         .map(|(group, rows, mut out)| {
             let (mut part, mut row) = (Batch::new(dim), rows.start);
-            for batch in reader(&columns).with_row_groups(vec![group]).build().context(DAMAGED)? {
+            let batches = reader(&columns, plan.batch_rows(dim)).with_row_groups(vec![group]);
+            for batch in batches.build().context(DAMAGED)? {
                 let batch = batch.context(DAMAGED)?;
                 let out = out.split_off_mut(..batch.num_rows() * dim).context(DAMAGED)?;
                 plan.convert(&batch, row, out, &mut part)?;

@@ -119,6 +119,13 @@ impl Plan {
         needed
     }
 
+    /// The rows to decode at a time. Their values stay in the second-level cache, unless that would
+    /// leave too few rows to repay the cost of visiting each column.
+    pub fn batch_rows(&self, dim: usize) -> usize {
+        let fewest = if self.columns.len() > 1 { 512 } else { 16 };
+        ((1 << 16) / dim.max(1)).clamp(fewest, 2048)
+    }
+
     /// Writes the vectors of `records` to `out`, and adds the rest to `batch`.
     pub fn convert(
         &self,
@@ -145,6 +152,15 @@ impl Plan {
             })?;
         }
         let (column, dim) = (self.columns[0], batch.dim);
+        let store = |row: usize, values: &[f64], out: &mut [f32], batch: &mut Batch| {
+            let Ok(is_rescaled) = narrow(values, out) else {
+                let at = values.iter().position(|value| !value.is_finite()).unwrap_or(0);
+                let column = name(*self.columns.get(at).unwrap_or(&column));
+                bail!("{column}: row {}: {NOT_FINITE}", first_row + row);
+            };
+            batch.is_rescaled |= is_rescaled;
+            Ok(())
+        };
         let values = match self.content {
             Content::Text => {
                 return for_each_row(column, &mut |array, row| {
@@ -171,30 +187,20 @@ impl Plan {
                 values
             }
             Content::Numbers => {
-                let mut values = vec![0.0; out.len()];
-                for (at, &column) in self.columns.iter().enumerate() {
-                    let numbers =
-                        cells::numbers(records.column(column)).with_context(|| name(column))?;
-                    values[at..]
-                        .iter_mut()
-                        .step_by(dim)
-                        .zip(numbers)
-                        .for_each(|(to, from)| *to = from);
-                }
-                values
+                let numbers = |&column: &usize| {
+                    cells::numbers(records.column(column)).with_context(|| name(column))
+                };
+                let columns: Vec<_> = self.columns.iter().map(numbers).collect::<Result<_>>()?;
+                let mut values = Vec::new();
+                return out.chunks_mut(dim).enumerate().try_for_each(|(row, out)| {
+                    values.clear();
+                    values.extend(columns.iter().map(|column| column[row]));
+                    store(row, &values, out, batch)
+                });
             }
         };
-        for (row, (values, out)) in (first_row..).zip(values.chunks(dim).zip(out.chunks_mut(dim))) {
-            let Ok(is_rescaled) = narrow(values, out) else {
-                let at = values.iter().position(|value| !value.is_finite()).unwrap_or(0);
-                bail!(
-                    "{}: row {row}: {NOT_FINITE}",
-                    name(*self.columns.get(at).unwrap_or(&column))
-                );
-            };
-            batch.is_rescaled |= is_rescaled;
-        }
-        Ok(())
+        let mut rows = values.chunks(dim).zip(out.chunks_mut(dim)).enumerate();
+        rows.try_for_each(|(row, (values, out))| store(row, values, out, batch))
     }
 }
 

@@ -4,6 +4,7 @@
 mod object;
 mod openai;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -11,12 +12,16 @@ use serde_json::value::RawValue;
 
 use super::batch::Batch;
 use super::dataset::Empty;
-use super::lines::{self, Block};
+use super::lines;
 use super::source::{self, Source};
 use super::{Options, number, quoted};
 use object::Keys;
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
+
+/// A string, which is copied only if it has escapes.
+#[derive(serde::Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// The kind of record, which the first sets for all.
 enum Layout {
@@ -43,9 +48,7 @@ fn is_array_of_records(text: &[u8]) -> bool {
 }
 
 fn read_lines(source: Source, options: &Options) -> Result<Batch> {
-    let mut blocks = lines::blocks(source);
-    let is_blank = |block: &Block| block.filled_lines().next().is_none();
-    let first_block = blocks.find(|block| !block.as_ref().is_ok_and(is_blank)).context(Empty)??;
+    let (first_block, blocks) = lines::first_and_rest(source)?;
     let (number, first) = first_block.filled_lines().next().context(Empty)?;
     let (layout, mut batch) =
         detect_layout(first, options).with_context(|| format!("line {number}"))?;
@@ -122,12 +125,12 @@ fn parse_object(record: &[u8]) -> Result<Object<'_>> {
 }
 
 /// A string's content, or a number as it is written.
-fn text_of(key: &str, value: Option<&RawValue>) -> Result<String> {
+fn text_of<'a>(key: &str, value: Option<&'a RawValue>) -> Result<Cow<'a, str>> {
     match value.map(RawValue::get) {
         None | Some("null") => {
             Err(anyhow!("\"{key}\" is missing or null; --label-column picks another"))
         }
-        Some(string) if string.starts_with('"') => Ok(serde_json::from_str(string)?),
+        Some(string) if string.starts_with('"') => Ok(serde_json::from_str::<Text<'_>>(string)?.0),
         Some(other) => Ok(other.into()),
     }
 }

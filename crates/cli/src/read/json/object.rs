@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Object, explain, parse_object, text_of};
+use super::{Object, Text, explain, parse_object, text_of};
 use crate::read::batch::Batch;
 use crate::read::fields::{self, Chosen, Field, Kind};
 use crate::read::{Options, lines, number, some_of};
@@ -114,13 +114,13 @@ impl<'de> Visitor<'de> for Record<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
         let mut label = None;
-        while let Some(key) = object.next_key::<String>()? {
+        while let Some(Text(key)) = object.next_key()? {
             if key == self.keys.content {
                 if !self.row.is_empty() {
                     return Err(de::Error::custom(format_args!("\"{key}\" is there twice")));
                 }
                 object.next_value_seed(Vector(self.row))?;
-            } else if Some(key) == self.keys.label {
+            } else if Some(&*key) == self.keys.label.as_deref() {
                 label = Some(object.next_value()?);
             } else {
                 object.next_value::<IgnoredAny>()?;

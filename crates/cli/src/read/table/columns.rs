@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 
 use super::cell::{is_boolean, is_gap, is_list, is_number, whole};
+use super::doubtful;
 use super::sheet::Row;
-use super::suspects;
 use crate::read::fields::{
     self, ends_in_vector_name, is_id_name, is_label_name, is_unnamed, is_usual_vector_name,
     is_vector_name,
@@ -168,7 +168,14 @@ impl Columns<'_> {
             kept().filter(is_marked).filter(|_| !options.all_columns).collect::<Vec<_>>()
         };
         let (named, indexes) = (marked(is_label_name), marked(is_unnamed));
-        let label = stated.or([&named, &texts, &indexes].into_iter().flatten().next().copied());
+        // A column called "text" gives way to an id, wherever that stands.
+        let is_text = |column: &usize| {
+            self.name(*column).is_some_and(|name| name.eq_ignore_ascii_case("text"))
+        };
+        let id = named.iter().find(|&&column| self.name(column).is_some_and(is_id_name));
+        let id = id.filter(|_| named.first().is_some_and(is_text));
+        let label =
+            stated.or(id.or([&named, &texts, &indexes].into_iter().flatten().next()).copied());
         let is_id = |column: &usize| {
             Some(*column) == label || named.contains(column) || indexes.contains(column)
         };
@@ -196,7 +203,7 @@ impl Columns<'_> {
         self.check_texts(&unstated(&texts), &values)?;
         self.check_named(&unstated(&named), &values)?;
         if !options.all_columns {
-            suspects::check(self, &values, label)?;
+            doubtful::check(self, &values, label)?;
         }
 
         let is_padding = |column: usize| {
@@ -234,13 +241,13 @@ impl Columns<'_> {
 
     /// Stops at a column of text that may be a dimension.
     fn check_texts(&self, texts: &[usize], values: &[usize]) -> Result<()> {
-        let is_series = suspects::outside_series(self, values).is_some();
+        let is_series = doubtful::outside_series(self, values).is_some();
         // Such as `array([0.1, 0.2])` or `{"values": [0.1, 0.2]}`.
         let holds_list = |cell: &[u8]| {
             let opens_list = |pair: &[u8]| matches!(pair, [b'[', b'-' | b'0'..=b'9']);
             cell.windows(2).any(|pair| pair == b"([" || (cell[0] == b'{' && opens_list(pair)))
         };
-        let stem = |column: usize| self.name(column).map(suspects::stem);
+        let stem = |column: usize| self.name(column).map(doubtful::stem);
         for &column in texts.iter().filter(|&&column| !self.name(column).is_some_and(is_label_name))
         {
             ensure!(
@@ -275,7 +282,7 @@ impl Columns<'_> {
         };
         let Some(&column) = named.iter().find(is_word) else { return Ok(()) };
         ensure!(
-            !values.iter().all(is_whole) || suspects::outside_series(self, values).is_some(),
+            !values.iter().all(is_whole) || doubtful::outside_series(self, values).is_some(),
             "{} could hold labels or counts; pass --label-column {1}, --drop-column {1} or --all-columns",
             self.describe(column),
             self.address(column)

@@ -5,10 +5,10 @@
 
 mod cell;
 mod columns;
+mod doubtful;
 mod header;
 mod quotes;
 mod sheet;
-mod suspects;
 mod text;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -192,12 +192,12 @@ impl Layout<'_> {
 /// Removes a last row that is called "Total" or the like, and is the sum of the others.
 fn drop_totals(batch: &mut Batch, notices: &Notices) {
     let (rows, dim) = (batch.labels.len(), batch.dim);
-    if rows < 3 || !suspects::is_total_name(batch.labels.get(rows - 1)) {
+    if rows < 3 || !doubtful::is_total_name(batch.labels.get(rows - 1)) {
         return;
     }
     let (others, last) = batch.values.split_at((rows - 1) * dim);
     let is_sum = |(column, &total): (usize, &f32)| {
-        suspects::is_sum(
+        doubtful::is_sum(
             total.into(),
             others[column..].iter().step_by(dim).map(|&value| value.into()),
         )
