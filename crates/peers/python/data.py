@@ -74,8 +74,10 @@ def unit64(rows: Array) -> Array:
 
 
 @lru_cache(maxsize=1)
-def _split(path: Path) -> tuple[Array, Array]:
+def _split(path: Path, queries: Path | None) -> tuple[Array, Array]:
     table = np.load(path).astype(np.float32, copy=False)
+    if queries:
+        return np.load(queries).astype(np.float32)[:QUERIES], table
     shuffled = table[np.random.default_rng(1).permutation(len(table))]
     return shuffled[:QUERIES], shuffled[QUERIES:]
 
@@ -95,6 +97,7 @@ class Inputs:
     """What the command line asked for."""
 
     tables: tuple[Path, ...]
+    queries: Path | None
     text: Path | None
     threads: int
     rows: int
@@ -105,6 +108,7 @@ class Inputs:
     def add_arguments(parser: argparse.ArgumentParser) -> None:
         add, threads = parser.add_argument, cosimd.get_num_threads()
         add("--npy", nargs="+", type=Path, default=[], help="embeddings; 1,000 become the queries")
+        add("--queries", type=Path, help="embeddings to use as the queries instead")
         add("--text", type=Path, help="documents, one a line")
         add("--threads", type=int, default=threads, help="for all (%(default)s)")
         add("--rows", type=int, default=100_000, help="generated embeddings (%(default)s)")
@@ -114,7 +118,7 @@ class Inputs:
     @classmethod
     def from_arguments(cls, options: argparse.Namespace) -> Self:
         sizes = options.threads, options.rows, options.join_rows
-        return cls(tuple(options.npy), options.text, *sizes, options.hnsw_cache)
+        return cls(tuple(options.npy), options.queries, options.text, *sizes, options.hnsw_cache)
 
     def dense(self, *dims: int) -> dict[str, Table]:
         """The user's tables by name or, if there are none, one for each of `dims`."""
@@ -130,7 +134,7 @@ class Inputs:
         }
 
     def _given(self) -> dict[str, Table]:
-        return {path.stem: partial(_split, path) for path in self.tables}
+        return {path.stem: partial(_split, path, self.queries) for path in self.tables}
 
     @property
     def text_name(self) -> str:

@@ -31,7 +31,12 @@ def cases(inputs: Inputs) -> Cases:
             )
         yield f"search, one query, k=10, {name}", partial(one_query, table)
         yield f"search, one query, one thread, k=10, {name}", partial(one_query, table, threads=1)
-        yield f"search, 1000 queries, half the rows allowed, {name}", partial(_half, table)
+        for share, words in (0.5, "half"), (0.1, "a tenth of"):
+            contest = partial(_filtered, table, share)
+            yield f"search, 1000 queries, {words} the rows allowed, {name}", contest
+        for count, copies in product((1, 1000), (20, 2000)):
+            contest = partial(_with_copies, table, count, copies)
+            yield f"search, {count} queries, {copies} copies of each row, {name}", contest
         yield f"build, {name}", partial(_on_rows, build, table, None)
         yield f"build and search, 1000 queries, {name}", partial(_build_and_search, table)
         size = inputs.join_rows
@@ -96,9 +101,15 @@ def _panoramas(units: Array, k: int) -> dict[str, Search]:
     return {f"FAISS Panorama, {levels} levels": with_levels(levels) for levels in (8, 16)}
 
 
-def _half(table: Table) -> Contest:
+def _filtered(table: Table, share: float) -> Contest:
     queries, rows = table()
-    return search(queries, rows, 10, allowed=np.random.default_rng(0).random(len(rows)) < 0.5)
+    return search(queries, rows, 10, allowed=np.random.default_rng(0).random(len(rows)) < share)
+
+
+def _with_copies(table: Table, count: int, copies: int) -> Contest:
+    queries, rows = table()
+    originals = np.random.default_rng(0).integers(len(rows) // copies + 1, size=len(rows))
+    return search(queries[:count], rows[originals], 10)
 
 
 def _on_rows(contest: Callable[[Array], Contest], table: Table, size: int | None) -> Contest:

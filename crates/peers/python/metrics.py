@@ -26,6 +26,8 @@ def cases(inputs: Inputs) -> Cases:
                 yield f"{metric}, {load}, {name}", partial(_against_faiss, table, single, metric)
                 contest = partial(_one_long_row, table, single, metric)
                 yield f"{metric}, one row × 100, {load}, {name}", contest
+                contest = partial(_filtered, table, single, metric)
+                yield f"{metric}, a tenth of the rows allowed, {load}, {name}", contest
             yield f"int8 rows, {load}, {name}", partial(_bytes, table, single)
 
 
@@ -55,6 +57,33 @@ def _against_faiss(table: Table, single: bool, metric: Metric) -> Contest:
     flat.add(rows)
     peer, error = partial(faiss_search, flat, k=K), oracle.top_k_by(metric, queries, rows, K)
     return _contest(queries, single, _search(rows, metric), "FAISS", peer, error)
+
+
+def _filtered(table: Table, single: bool, metric: Metric) -> Contest:
+    """FAISS may skip the other rows or, for a batch, make an index of a copy of the allowed ones."""
+    queries, rows = _inputs(table, single)
+    allowed = np.random.default_rng(0).random(len(rows)) < 0.1
+    chosen, bitmap = np.flatnonzero(allowed), np.packbits(allowed, bitorder="little")
+    flat = FLAT_INDEXES[metric](rows.shape[1])
+    flat.add(rows)
+
+    def with_faiss(queries: Array) -> Any:
+        if single:
+            selector = faiss.IDSelectorBitmap(bitmap)
+            return flat.search(queries, K, params=faiss.SearchParameters(sel=selector))
+        part = FLAT_INDEXES[metric](rows.shape[1])
+        part.add(rows[chosen])
+        scores, numbers = faiss_search(part, queries, K)
+        return scores, chosen[numbers]
+
+    among_chosen = oracle.top_k_by(metric, queries, rows[chosen], K)
+    numbers = np.where(allowed, np.cumsum(allowed) - 1, len(chosen))
+
+    def error(answer: Any) -> float:
+        return among_chosen((answer[0], numbers[answer[1]]))
+
+    ours = partial(cosimd.Index(rows, metric=metric).search, k=K, filter=allowed)
+    return _contest(queries, single, ours, "FAISS", with_faiss, error)
 
 
 def _one_long_row(table: Table, single: bool, metric: Metric) -> Contest:
