@@ -15,6 +15,8 @@ pub fn segment_rows(dim: usize) -> usize {
 
 /// Fewer rows than this are scored sooner than a query could be encoded.
 pub const LEAST_ROWS_FOR_CODES: usize = 128;
+/// With fewer dimensions, so many rows tie within the bounds that a batch scores all of them sooner.
+pub const LEAST_DIMS_FOR_BATCH_CODES: usize = 3;
 
 // Centres and axes
 
@@ -104,7 +106,7 @@ pub const MOST_TILE_DIMS: usize = 16_384;
 /// The values of the queries that are packed at once, which stay in the L2 cache. A score counts as a
 /// quarter of one. Each such batch packs the rows again.
 pub const VALUES_IN_PANELS: usize = 96 << 10;
-/// The most rows, and the most values in them, that are searched on one thread by sorting all scores.
+/// The most rows, and the most values in them, that are searched by sorting all scores.
 pub const MOST_SMALL_ROWS: usize = 4096;
 pub const MOST_SMALL_VALUES: usize = 4 << 20;
 

@@ -86,7 +86,7 @@ impl<T: Element> Scan for DenseScan<'_, T> {
 
     fn block_sizes(&self, search: &Search) -> (usize, usize) {
         if self.is_small(search) {
-            return (PANEL_QUERIES / 2, BLOCK_QUERIES);
+            return (PANEL_QUERIES, BLOCK_QUERIES);
         }
         // The records of a block stay in the L2 cache, and its shortlists within a few megabytes.
         let listed = if search.k < self.rows() { search.k } else { 0 };
@@ -98,9 +98,7 @@ impl<T: Element> Scan for DenseScan<'_, T> {
         let Some(rows) = small::few_rows(self.index, job) else {
             return self.scan_counting(job, &mut Work::default());
         };
-        let mut found = Vec::with_capacity(job.queries.len());
-        self.scan_few(rows, job, &mut |hits| memory::copy(hits).map(|hits| found.push(hits)))?;
-        Ok(found)
+        small::collect(job.queries.len(), |sink| self.scan_few(rows, job, sink))
     }
 
     fn scan_each(&self, job: Job, sink: HitSink) -> Result<(), Error> {

@@ -33,6 +33,11 @@ pub struct Panel<'a> {
 /// Takes each panel of [`Scorer::score_panels`].
 pub type PanelSink<'a> = &'a mut dyn FnMut(Panel) -> Result<(), Error>;
 
+/// Roughly the nanoseconds in which a tile scores one row with a panel of queries.
+pub fn panel_cost(dim: usize) -> usize {
+    6 + dim / 7
+}
+
 impl Scorer {
     /// The score of `query` with each of `rows`.
     #[inline]

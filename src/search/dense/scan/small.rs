@@ -2,16 +2,18 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::scorer::{Panel, Scorer};
-use super::stages::{encoder_for, has_threshold, hits_are_few};
+use super::scorer::{Panel, Scorer, panel_cost};
+use super::stages::{encoder_for, has_threshold};
 use crate::each::pair_cost;
+use crate::exec::runs;
 use crate::kernel::exact::PANEL_QUERIES;
 use crate::kernel::exact::select::{Keys, row_of};
 use crate::search::best::Best;
 use crate::search::dense::Index;
 use crate::search::dense::tuning::*;
 use crate::search::driver::{HitSink, Job};
-use crate::{Element, Error, Hit, Search};
+use crate::search::merge::merge_parts;
+use crate::{Element, Error, Hit, Search, memory};
 
 /// The live rows that a search allows, in order of position.
 pub struct FewRows<'a, T> {
@@ -22,7 +24,7 @@ pub struct FewRows<'a, T> {
 /// Whether a block of this many `queries` is answered soonest this way, if `search` allows so many `rows`.
 pub fn suits<T: Element>(index: &Index<T>, search: &Search, rows: usize, queries: usize) -> bool {
     let dim = index.dim();
-    if rows > most_rows(dim, queries) {
+    if rows > most_rows(dim) {
         return false;
     }
     // What a threshold leaves is not known, but is usually little.
@@ -31,15 +33,11 @@ pub fn suits<T: Element>(index: &Index<T>, search: &Search, rows: usize, queries
     rows < index.len() / 16
         || index.len() < LEAST_ROWS_FOR_CODES
         || encoder_for(index, search.context.backend).is_none()
-        || !hits_are_few(index, search, rows, queries)
         || cost(rows, dim, search.k, queries) < screening_cost(rows, dim, hits, queries)
 }
 
-fn most_rows(dim: usize, queries: usize) -> usize {
-    // Few queries would leave the other threads idle.
-    let values =
-        if queries < 2 * PANEL_QUERIES { MOST_SMALL_VALUES / 4 } else { MOST_SMALL_VALUES };
-    MOST_SMALL_ROWS.min(values / dim)
+fn most_rows(dim: usize) -> usize {
+    MOST_SMALL_ROWS.min(MOST_SMALL_VALUES / dim)
 }
 
 /// Roughly the nanoseconds that the best `k` of `rows` take for a block of `queries`.
@@ -49,12 +47,12 @@ pub fn cost(rows: usize, dim: usize, k: usize, queries: usize) -> usize {
         return rows * (2 + queries * (pair_cost(dim) / 2 + rounds / 2));
     }
     rows * (pair_cost(dim) / 2
-        + queries.div_ceil(PANEL_QUERIES) * (6 + dim / 7 + rounds * rounds / 2))
+        + queries.div_ceil(PANEL_QUERIES) * (panel_cost(dim) + rounds * rounds / 2))
 }
 
 /// The same for a search by codes, if it finds this many `hits` for each query.
 fn screening_cost(rows: usize, dim: usize, hits: usize, queries: usize) -> usize {
-    let each = 300 + dim / 2 + hits * (50 + pair_cost(dim));
+    let each = 300 + dim / 2 + hits * (50 + pair_cost(dim)) * (1024 + rows) / 2048;
     1000 + queries * each + queries.max(4) * rows * (dim + 32) / 512
 }
 
@@ -75,7 +73,7 @@ pub fn few_rows<'a, T: Element>(index: &'a Index<T>, job: Job) -> Option<FewRows
         }
         return Some(FewRows { positions: Vec::from_iter(0..index.len()), rows });
     }
-    let too_many = most_rows(index.dim(), queries) + 1;
+    let too_many = most_rows(index.dim()) + 1;
     let positions = match search.within.filter(|within| within.len() < index.len()) {
         Some(within) => {
             let live =
@@ -100,6 +98,37 @@ pub fn search<T: Element>(
     queries: &[&[f32]],
     sink: HitSink,
 ) -> Result<(), Error> {
+    let workers =
+        job.context.workers(cost(rows.len(), queries[0].len(), job.search.k, queries.len()));
+    if workers.count() == 1 {
+        return search_rows((&positions, &rows), scorer, job, queries, sink);
+    }
+    let shares = workers.map(runs(rows.len(), rows.len().div_ceil(workers.count())), |run| {
+        collect(queries.len(), |sink| {
+            search_rows((&positions[run.clone()], &rows[run]), scorer, job, queries, sink)
+        })
+    })?;
+    merge_parts(shares, job.search.k)?.iter_mut().try_for_each(|hits| sink(hits))
+}
+
+/// The hits that `search` hands its sink, for this many `queries`.
+pub fn collect(
+    queries: usize,
+    search: impl FnOnce(HitSink) -> Result<(), Error>,
+) -> Result<Vec<Vec<Hit>>, Error> {
+    let mut found = Vec::with_capacity(queries);
+    search(&mut |hits| memory::copy(hits).map(|hits| found.push(hits)))?;
+    Ok(found)
+}
+
+/// [`search`] on one thread.
+fn search_rows<T: Element>(
+    (positions, rows): (&[usize], &[&[T]]),
+    scorer: Scorer,
+    job: Job,
+    queries: &[&[f32]],
+    sink: HitSink,
+) -> Result<(), Error> {
     let (k, threshold) = (job.search.k.min(rows.len()), job.search.threshold);
     // A score is NaN only if a vector is not finite, so none has to be checked beforehand.
     let check = || {
@@ -116,12 +145,12 @@ pub fn search<T: Element>(
     if !Scorer::suits_panels(queries.len(), queries[0].len()) {
         let mut scores = vec![0.0; rows.len()];
         return queries.iter().try_for_each(|query| {
-            scorer.score(query, &rows, &mut scores);
+            scorer.score(query, rows, &mut scores);
             if scores.iter().fold(false, |any, score| any | score.is_nan()) {
                 check()?;
             }
             let mut best = Best::new(k, threshold);
-            best.offer_all(&positions, &scores);
+            best.offer_all(positions, &scores);
             sink(&mut best.finish()?)
         });
     }
@@ -130,7 +159,7 @@ pub fn search<T: Element>(
         (2 * k * size_of::<Keys>() / size_of::<f32>(), vec![Hit::default(); k]);
     scorer.score_panels(
         queries,
-        &rows,
+        rows,
         keys_len,
         &mut |Panel { queries, scores, is_finite, scratch }| {
             if !is_finite {
@@ -138,7 +167,7 @@ pub fn search<T: Element>(
             }
             let keys: &mut [Keys] = cast_slice_mut(&mut scratch[..keys_len]);
             scorer.backend.float_kernels().select(scores, keys);
-            (0..queries.len().min(PANEL_QUERIES)).try_for_each(|query| {
+            (0..queries.len()).try_for_each(|query| {
                 for (hit, keys) in hits.iter_mut().zip(keys[..k].iter().rev()) {
                     let row = row_of(keys[query]);
                     *hit = Hit { index: positions[row], score: scores[row][query] };

@@ -1,13 +1,16 @@
 //! Screens by the cascade over 8-bit codes.
 
 use super::{Stage, Visit};
+use crate::each::pair_cost;
 use crate::kernel::cascade::Target;
 use crate::kernel::codes::{BAND_ROWS, PANEL_ROWS};
+use crate::kernel::exact::PANEL_QUERIES;
 use crate::search::dense::Index;
+use crate::search::dense::scan::scorer::{Scorer, panel_cost};
 use crate::search::dense::scan::shortlists::{PartCollector, Shortlists};
 use crate::search::dense::screening::{Basis, Cascade, Codes, Encoder, Records, Role};
 use crate::search::dense::storage::Slots;
-use crate::search::dense::tuning::{GATHER_COST, LEAST_QUERIES_FOR_TILES};
+use crate::search::dense::tuning::{GATHER_COST, LEAST_DIMS_FOR_BATCH_CODES};
 use crate::{Backend, Element, Error};
 
 /// The bases for which a block's records are kept.
@@ -47,6 +50,8 @@ impl<'a, T: Element> Stage<'a, T> for CodeStage<'a> {
     fn suits(&self, visit: &Visit<T>) -> bool {
         // The codes of a whole panel cost as much as scoring three of its rows.
         visit.part.codes.is_some()
+            && (self.encoder.dim >= LEAST_DIMS_FOR_BATCH_CODES
+                || visit.queries.len() < PANEL_QUERIES)
             && visit.rows * visit.queries.len().min(8) >= 3 * visit.allowed.panels()
     }
 
@@ -93,9 +98,12 @@ impl<'a, T: Element> Stage<'a, T> for CodeStage<'a> {
     }
 
     fn worth(&self, visit: &Visit<T>) -> usize {
-        // Half the pairs, or a quarter if there are enough queries for tiles to be the next stage.
-        let queries = visit.queries.len();
-        visit.rows * queries / if queries < LEAST_QUERIES_FOR_TILES { 2 } else { 4 }
+        let (queries, dim) = (visit.queries.len(), self.encoder.dim);
+        if !Scorer::suits_panels(queries, dim) {
+            return visit.rows * queries / 2;
+        }
+        // A candidate costs its place on a shortlist, and a pair function on a row from anywhere.
+        visit.rows * queries.div_ceil(PANEL_QUERIES) * panel_cost(dim) / (20 + pair_cost(dim))
     }
 
     fn restart(&mut self) {

@@ -7,12 +7,14 @@ mod tiles;
 pub use self::codes::{Rotated, encoder_for};
 use super::block::Block;
 use super::part::Part;
-use super::scorer::Scorer;
+use super::scorer::{Scorer, panel_cost};
 use super::shortlists::Shortlists;
 use crate::each::pair_cost;
+use crate::kernel::exact::PANEL_QUERIES;
 use crate::search::dense::Index;
 use crate::search::dense::screening::Encoder;
 use crate::search::dense::storage::Slots;
+use crate::search::dense::tuning::MOST_SMALL_ROWS;
 use crate::{Element, Error, Metric, Search};
 
 /// Some queries of a block against one part.
@@ -82,8 +84,14 @@ pub fn hits_are_few<T: Element>(
     rows: usize,
     queries: usize,
 ) -> bool {
-    let pair = pair_cost(index.dim());
-    let saved = if Scorer::suits_panels(queries, index.dim()) { pair / 2 } else { pair };
-    let few = rows * saved / (200 + 6 * pair);
+    let (dim, pair) = (index.dim(), pair_cost(index.dim()));
+    let few = if rows <= MOST_SMALL_ROWS {
+        // The rows of the hits are still in the cache when they are scored.
+        rows / 4
+    } else if Scorer::suits_panels(queries, dim) {
+        rows / PANEL_QUERIES * panel_cost(dim) / (160 + 5 * pair)
+    } else {
+        rows * pair / (200 + 6 * pair)
+    };
     search.k < few || has_threshold(index.metric(), search)
 }
