@@ -63,7 +63,7 @@ impl Scorer {
         best: &mut Best,
     ) {
         let numbered = candidates.iter().map(|row| (row.position, index.live_row(row.position)));
-        in_batches::<T, 16>(numbered, |positions, rows, scores| {
+        in_batches::<T, 48>(numbered, |positions, rows, scores| {
             self.score(query, rows, scores);
             best.offer_all(positions, scores);
         });
