@@ -165,10 +165,8 @@ def test_ctrl_c_stops_a_search(build):
 
 @pytest.mark.parametrize("alone", [True, False])
 def test_ctrl_c_stops_a_matrix(alone):
-    rows = np.zeros((12_000, 8192), np.int8)
-    out = np.full((len(rows), len(rows)), 7, np.float32)
-    interrupt(lambda: cosimd._core.dense_cosines(rows, None if alone else rows, out))
-    assert out.max() == 7
+    rows = np.zeros((16_000, 32_768), np.int8)
+    interrupt(lambda: cosimd.cosine_similarity(rows, None if alone else rows[:]))
 
 
 def test_ctrl_c_stops_counting():

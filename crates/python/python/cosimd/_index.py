@@ -272,7 +272,7 @@ class Index:
         """
         if not isinstance(position, int | str) and np.iterable(position):
             return self._rows(self._positions(position, "position", must_exist=True))
-        rows = self._rows(np.array([self._position(position)], np.uintp))
+        rows = self._rows(np.array([self._position(position)]))
         return rows if self._kind == "sparse" else rows[0]
 
     def positions(self) -> NDArray[np.int64]:
@@ -385,7 +385,7 @@ class Index:
         self._wrap(index, state.get("columns"), state.get("metadata", ""))
 
     def _rows(self, positions: Array) -> Any:
-        rows = self._index.rows(positions.astype(np.uintp, copy=False))
+        rows = self._index.rows(positions.astype(np.uintp))
         return _csr.matrix(rows, self.dim) if self._kind == "sparse" else rows.reshape(-1, self.dim)
 
     def _position(self, row: Any) -> int:

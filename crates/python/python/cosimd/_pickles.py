@@ -1,4 +1,4 @@
-"""The version of what is pickled. Version 2 added an index's ids and metric, and column labels."""
+"""The version of what is pickled. Version 2 added ids, metrics, metadata and column labels."""
 
 from typing import Any
 
