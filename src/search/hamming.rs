@@ -144,6 +144,7 @@ impl<'a> QueryBlock<'a> {
         Ok(Self { kernels, queries, panels, panel_len })
     }
 
+    /// Asks `passes` only about rows that are near enough.
     fn offer_query_by_query(
         &self,
         rows: Rows<u8>,

@@ -53,16 +53,11 @@ pub fn nonzero_cosines_with(a: Rows, b: Rows, context: Context) -> Result<Matrix
     let parts = context.workers(8 * b.entries()).map(b.pieces(MAX_ROWS, MAX_ENTRIES), transpose)?;
 
     // Counting the entries first lets every thread write straight into the result.
-    let mut offsets: Vec<usize> = memory::zeros(a.len() + 1, 1)?;
     let workers = context.workers(a.len().saturating_mul(b.len()) / 8 + 8 * a.entries());
     let step = workers.chunk_len(a.len()).max(16);
+    let mut offsets: Vec<usize> = memory::zeros(a.len() + 1, 1)?;
     workers.for_each(runs(a.len(), step).zip(offsets[1..].chunks_mut(step)), |(rows, lens)| {
-        let mut slots = SlotSet::new();
-        for (vector, len) in a.slice(rows).iter().zip(lens) {
-            for part in &parts {
-                part.matches(vector, &mut slots, |_, word| *len += word.count_ones() as usize);
-            }
-        }
+        count_entries(a.slice(rows), &parts, lens);
         tracker.check()
     })?;
     (0..a.len()).for_each(|row| offsets[row + 1] = offsets[row + 1].saturating_add(offsets[row]));
@@ -72,37 +67,49 @@ pub fn nonzero_cosines_with(a: Rows, b: Rows, context: Context) -> Result<Matrix
     let (mut free_columns, mut free_values) = (&mut columns[..], &mut values[..]);
     let tasks = runs(a.len(), step).filter_map(|rows| {
         let own = ..offsets[rows.end] - offsets[rows.start];
-        Some((rows, free_columns.split_off_mut(own)?, free_values.split_off_mut(own)?))
+        Some((a.slice(rows), free_columns.split_off_mut(own)?, free_values.split_off_mut(own)?))
     });
-    let start = || Ok((memory::zeros(b.len().min(MAX_ROWS), 1)?, SlotSet::new()));
-    workers.fold(
-        tasks,
-        start,
-        |(sums, slots): &mut (Vec<f64>, _), (rows, columns, values)| {
-            let mut next = 0;
-            for vector in a.slice(rows.clone()).iter() {
-                let scale = vector.unit_scale();
-                for part in &parts {
-                    let Transposed { first, scales, .. } = &part.rows;
-                    part.rows.add_products(vector, sums);
-                    part.matches(vector, slots, |number, word| {
-                        let len = word.count_ones() as usize;
-                        let out =
-                            columns[next..next + len].iter_mut().zip(&mut values[next..next + len]);
-                        for ((column, value), bit) in out.zip(ones(word)) {
-                            let slot = 64 * number + bit;
-                            *column = (first + slot) as u32;
-                            *value = cosine_of_sum(&mut sums[slot], scale, scales[slot]);
-                        }
-                        next += len;
-                    });
-                }
-            }
-            tracker.advance(rows.len())
-        },
-        |_| Ok(()),
-    )?;
+    let write = |sums: &mut Vec<f64>, (rows, columns, values)| {
+        write_entries(rows, &parts, sums, columns, values);
+        tracker.advance(rows.len())
+    };
+    workers.fold(tasks, || memory::zeros(b.len().min(MAX_ROWS), 1), write, |_| Ok(()))?;
     Ok(Matrix::without_zeros(offsets, columns, values, b.len()))
+}
+
+/// Adds to each of `lens` the number of rows that share a column with that one of `rows`.
+fn count_entries(rows: Rows, parts: &[Part], lens: &mut [usize]) {
+    let mut slots = SlotSet::new();
+    for (vector, len) in rows.iter().zip(lens) {
+        for part in parts {
+            part.matches(vector, &mut slots, |_, word| *len += word.count_ones() as usize);
+        }
+    }
+}
+
+/// Writes the entries that [`count_entries`] counted. `sums` is all zeros before and after.
+fn write_entries(
+    rows: Rows,
+    parts: &[Part],
+    sums: &mut [f64],
+    columns: &mut [u32],
+    values: &mut [f32],
+) {
+    let (mut slots, mut next) = (SlotSet::new(), 0);
+    for vector in rows.iter() {
+        let scale = vector.unit_scale();
+        for part in parts {
+            let Transposed { first, scales, .. } = &part.rows;
+            part.rows.add_products(vector, sums);
+            part.matches(vector, &mut slots, |number, word| {
+                for slot in ones(word).map(|bit| 64 * number + bit) {
+                    columns[next] = (first + slot) as u32;
+                    values[next] = cosine_of_sum(&mut sums[slot], scale, scales[slot]);
+                    next += 1;
+                }
+            });
+        }
+    }
 }
 
 /// Consecutive rows of the right-hand side.

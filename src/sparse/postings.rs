@@ -15,7 +15,7 @@ pub(crate) const MAX_ROWS: usize = 1 << 16;
 pub(crate) const MAX_ENTRIES: usize = 1 << 22;
 
 /// For up to this many queries, a pass over the rows for each is quicker than transposing the rows.
-pub(crate) const FEW_QUERIES: usize = 4;
+pub(crate) const FEW_QUERIES: usize = 3;
 
 /// The transpose of some rows.
 #[derive(Debug)]

@@ -43,18 +43,20 @@ pub fn ppmi_with(counts: Rows, alpha: f64, context: Context) -> Result<Matrix, E
     let vocabulary = Vocabulary::new(counts)?;
     let tracker = context.tracker(counts.len());
     let mut contexts = memory::zeros(vocabulary.len(), 1)?;
+    let mut pieces = Vec::new();
     for (_, piece) in counts.pieces(STEP, STEP) {
-        for (&term, &count) in vocabulary.terms(piece.columns)?.iter().zip(piece.values) {
+        let terms = vocabulary.terms(piece.columns)?;
+        for (&term, &count) in terms.iter().zip(piece.values) {
             contexts[term as usize] += f64::from(count);
         }
+        pieces.push((piece, terms));
         tracker.check()?;
     }
     contexts.iter_mut().for_each(|count: &mut f64| *count = count.powf(alpha));
     let total: f64 = contexts.iter().sum();
 
     let mut weights = Matrix::with_capacity(counts.len(), counts.entries(), counts.dim)?;
-    for (_, piece) in counts.pieces(STEP, STEP) {
-        let terms = vocabulary.terms(piece.columns)?;
+    for (piece, terms) in pieces {
         for (row, span) in piece.iter().zip(piece.spans()) {
             let word: f64 = row.values.iter().copied().map(f64::from).sum();
             for ((column, count), &term) in row.iter().zip(&terms[span]) {

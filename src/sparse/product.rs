@@ -117,6 +117,7 @@ impl Transposed {
     }
 
     /// Adds the dot product of `vector` with each of these rows to its sum.
+    #[inline]
     pub(super) fn add_products(&self, vector: Vector, sums: &mut [f64]) {
         for (column, value) in vector.iter() {
             self.postings.list_of(column).add_to(sums, 0..self.scales.len(), value.into());

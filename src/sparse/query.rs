@@ -57,7 +57,7 @@ impl<'a> Query<'a> {
 
     /// The same bits as [`cosine`](super::cosine): the sums have the same order, and the zeros that
     /// are added for columns which the query lacks change nothing.
-    #[inline]
+    #[inline(always)] // Rows are so short that a call would add a sixth to the time.
     pub(crate) fn cosine(&self, row: Vector) -> f32 {
         let mask = self.slots.len() - 1;
         let slots = &self.slots[..=mask];

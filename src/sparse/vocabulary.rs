@@ -19,8 +19,9 @@ pub(super) enum Vocabulary {
     },
 }
 
-/// Listed columns for each bucket, on average, if they are spread evenly: one cache line or less.
-const BUCKET: usize = 8;
+/// Listed columns for each bucket, on average, if they are spread evenly. More would save little
+/// memory, and each doubling adds a step to every look-up.
+const BUCKET: usize = 2;
 
 /// The most columns remembered while listing them.
 const RECENT: usize = 1 << 16;

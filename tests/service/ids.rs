@@ -108,3 +108,13 @@ fn thousands_of_ids_survive_growth_and_removal() {
         assert!(snapshot.ids().cloned().eq((0..3000).map(name)));
     }
 }
+
+#[test]
+fn giving_ids_to_many_rows_can_be_cancelled() {
+    let offsets = vec![0; 1_500_001];
+    let rows = cosimd::sparse::Rows::new(&offsets, &[], &[], 1).unwrap();
+    let mut index = AnyIndex::from(cosimd::sparse::Index::new(rows).unwrap());
+    let cancel = Context::new().progress(&|_| ControlFlow::Break(()));
+    assert_eq!(index.set_ids(0..1_500_000, cancel), Err(Error::Cancelled));
+    assert!(!index.has_ids());
+}

@@ -232,7 +232,7 @@ fn a_search_without_an_index_gives_the_hits_of_one_with() {
     for kind in KINDS {
         let matrix = generate(&mut random(9), kind, 300, 90, 12);
         let (rows, index) = (matrix.as_rows(), Index::new(matrix.as_rows()).unwrap());
-        for queries in [0, 1, 4, 5].map(|len| rows.slice(0..len)) {
+        for queries in [0, 1, 3, 4].map(|len| rows.slice(0..len)) {
             let search = Search::top(7).filter(&|row| row % 3 > 0);
             let found = cosimd::AnyRows::from(rows).search_batch(queries, search);
             assert_eq!(found, index.search_batch(queries, search));

@@ -9,6 +9,7 @@ from typing import Any
 import cosimd
 import faiss
 import numpy as np
+import scipy.sparse
 
 import counts
 import dense
@@ -109,10 +110,16 @@ def _sparse_cases(inputs: Inputs) -> Cases:
         yield f"sparse queries: search, {count} queries", partial(search, count, 10)
         yield f"sparse queries: matrix {count}×20000", partial(matrix, count)
     yield "sparse queries: matrix 200×20000, sparse output", partial(matrix, 200, False)
+    yield "sparse queries: matrix of 50000 rows that share few columns", _nearly_diagonal
     for rows in ROW_COUNTS[:4]:
         yield f"sparse rows: search, 200 queries, {rows} rows", partial(search, 200, 10, rows)
     for k in 1, 100, 1000, 10_000:
         yield f"sparse k: search, 200 queries, k={k}", partial(search, 200, k)
+
+
+def _nearly_diagonal() -> Contest:
+    rows = scipy.sparse.random_array((50_000, 200_000), density=5e-5, rng=0, dtype=np.float32)
+    return counts.matrix(rows.tocsr(), rows.tocsr(), dense_output=False)
 
 
 def _pair(dim: int) -> Contest:
