@@ -7,6 +7,7 @@
 mod formula;
 
 use std::any::type_name;
+use std::cell::RefCell;
 use std::hint::black_box;
 use std::time::Duration;
 
@@ -27,11 +28,24 @@ mod naive {
         dot(a, a).sqrt()
     }
 
-    pub fn cosine_f64(a: &[f64], b: &[f64]) -> f32 {
+    pub fn normalize(a: &mut [f32]) {
+        let norm = norm(a);
+        a.iter_mut().for_each(|value| *value /= norm);
+    }
+
+    pub fn dot_f64(a: &[f64], b: &[f64]) -> f64 {
+        a.iter().zip(b).map(|(a, b)| a * b).sum()
+    }
+
+    pub fn squared_euclidean_f64(a: &[f64], b: &[f64]) -> f64 {
+        a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+    }
+
+    pub fn cosine_f64(a: &[f64], b: &[f64]) -> f64 {
         let add =
             |[ab, aa, bb]: [f64; 3], (a, b): (&f64, &f64)| [ab + a * b, aa + a * a, bb + b * b];
         let [ab, aa, bb] = a.iter().zip(b).fold([0.0; 3], add);
-        (ab / (aa * bb).sqrt()) as f32
+        ab / (aa * bb).sqrt()
     }
 
     pub fn hamming(a: &[u8], b: &[u8]) -> f32 {
@@ -51,7 +65,7 @@ mod naive {
         a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
     }
 
-    pub fn matrix(a: cosimd::Rows, b: cosimd::Rows) -> Vec<f32> {
+    pub fn matrix<T: Copy + Into<f32>>(a: cosimd::Rows<T>, b: cosimd::Rows<T>) -> Vec<f32> {
         a.iter().flat_map(|a| b.iter().map(move |b| cosine(a, b))).collect()
     }
 
@@ -151,11 +165,39 @@ fn compact_pairs(criterion: &mut Criterion) {
 }
 
 fn double_pairs(criterion: &mut Criterion) {
-    let cosine = |backend: Backend, a: &[f64], b: &[f64]| backend.cosine_f64(a, b) as f32;
-    pair(criterion, "cosine_f64", &[128, 768], f64::from, naive::cosine_f64, cosine);
-    let naive = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() as f32;
-    let dot = |backend: Backend, a: &[f64], b: &[f64]| backend.dot_f64(a, b) as f32;
-    pair(criterion, "dot_f64", &[128, 768], f64::from, naive, dot);
+    fn doubles(
+        criterion: &mut Criterion,
+        name: &str,
+        naive: impl Fn(&[f64], &[f64]) -> f64,
+        kernel: impl Fn(Backend, &[f64], &[f64]) -> f64,
+    ) {
+        let naive = |a: &[f64], b: &[f64]| naive(a, b) as f32;
+        pair(criterion, name, &[128, 768], f64::from, naive, |on, a, b| kernel(on, a, b) as f32);
+    }
+    doubles(criterion, "cosine_f64", naive::cosine_f64, Backend::cosine_f64);
+    doubles(criterion, "dot_f64", naive::dot_f64, Backend::dot_f64);
+    doubles(criterion, "norm_f64", |a, _| naive::dot_f64(a, a).sqrt(), |on, a, _| on.norm_f64(a));
+    let (naive, kernel) = (naive::squared_euclidean_f64, Backend::squared_euclidean_f64);
+    doubles(criterion, "squared_euclidean_f64", naive, kernel);
+    doubles(criterion, "angle_f64", |a, b| naive::cosine_f64(a, b).acos(), Backend::angle_f64);
+}
+
+/// Each call normalises the same vector again, which is no less work than the first time.
+fn normalizing(criterion: &mut Criterion) {
+    fn last_value(dim: usize, normalize: impl Fn(&mut [f32])) -> impl Fn() -> [f32; 1] {
+        let row = RefCell::new(random(dim));
+        move || {
+            let row = &mut *row.borrow_mut();
+            normalize(black_box(row));
+            [row[dim - 1]]
+        }
+    }
+    for dim in [128, 768] {
+        Job { criterion, name: "normalize", size: dim.to_string(), products: dim }
+            .compare(last_value(dim, naive::normalize), |backend| {
+                last_value(dim, move |row| backend.normalize(row))
+            });
+    }
 }
 
 fn byte(value: f32) -> u8 {
@@ -209,7 +251,7 @@ fn rerankings(criterion: &mut Criterion) {
         ("cosines_f64", 384),
         f64::from,
         |x| x as f32,
-        naive::cosine_f64,
+        |a, b| naive::cosine_f64(a, b) as f32,
         |on, q, rows, out| on.cosines_f64_into(q, rows, out),
     );
     one_against_many(
@@ -300,6 +342,15 @@ fn matrices(criterion: &mut Criterion) {
             |backend| move || backend.cosine_matrix(a, b).unwrap().into_vec(),
         );
     });
+    batches(criterion, "matrix_i8", &[(256, 256)], |job, a, b| {
+        let [a, b] =
+            &[a, b].map(|rows| Vec::from_iter(rows.iter().flatten().map(|x| (x * 127.0) as i8)));
+        let (a, b) = (Rows::new(a, DIM).unwrap(), Rows::new(b, DIM).unwrap());
+        job.compare(
+            || naive::matrix(a, b),
+            |backend| move || backend.cosine_matrix(a, b).unwrap().into_vec(),
+        );
+    });
     batches(criterion, "self_matrix", &[(256, 256)], |job, rows, _| {
         job.compare(
             || naive::matrix(rows, rows),
@@ -329,7 +380,7 @@ criterion_group! {
         .sample_size(10)
         .warm_up_time(Duration::from_millis(200))
         .measurement_time(Duration::from_secs(1));
-    targets = pairs, compact_pairs, double_pairs, bit_pairs, rerankings, matrices, maxsim, searches,
-        hamming_searches
+    targets = pairs, compact_pairs, double_pairs, normalizing, bit_pairs, rerankings, matrices,
+        maxsim, searches, hamming_searches
 }
 criterion_main!(benches);
