@@ -1,5 +1,7 @@
 //! Shares the tasks of one job between the calling thread and its helpers.
 
+use std::iter::{Enumerate, Fuse};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Context;
@@ -84,58 +86,75 @@ impl Workers<'_> {
     /// Runs `work` on each task.
     pub fn for_each<I: Iterator + Send>(
         self,
-        tasks: I,
+        mut tasks: I,
         work: impl Fn(I::Item) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
+        self.for_each_numbered(&mut tasks, &|_, task| work(task))
+    }
+
+    /// Not generic over the tasks' source or the work, of which the crate has dozens.
+    fn for_each_numbered<T>(
+        self,
+        tasks: &mut (dyn Iterator<Item = T> + Send),
+        work: &(dyn Fn(usize, T) -> Result<(), Error> + Sync),
+    ) -> Result<(), Error> {
         if self.count == 1 {
-            return { tasks }.try_for_each(work);
+            return tasks.enumerate().try_for_each(|(number, task)| work(number, task));
         }
-        self.fold(tasks, || Ok(()), |(), task| work(task), Ok).map(drop)
+        let queue = Queue::new(tasks);
+        self.share(&|turn_is_over| {
+            while let Some((number, task)) = queue.next() {
+                work(number, task).map_err(|error| (number, error))?;
+                if turn_is_over() {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        })
     }
 
     /// The result of `work` for each task, in order.
     pub fn map<I: Iterator + Send, R: Send>(
         self,
-        tasks: I,
+        mut tasks: I,
         work: impl Fn(I::Item) -> Result<R, Error> + Sync,
     ) -> Result<Vec<R>, Error> {
-        if self.count == 1 {
-            return tasks.map(work).collect();
-        }
-        let done = Mutex::new(Vec::new());
-        self.for_each(tasks.enumerate(), |(number, task)| {
+        let results = Mutex::new(Vec::new());
+        self.for_each_numbered(&mut tasks, &|number, task| {
             let result = work(task)?;
-            lock(&done).push((number, result));
+            let mut results = lock(&results);
+            while results.len() <= number {
+                results.push(None);
+            }
+            results[number] = Some(result);
             Ok(())
         })?;
-        let mut done = std::mem::take(&mut *lock(&done));
-        done.sort_unstable_by_key(|&(number, _)| number);
-        Ok(done.into_iter().map(|(_, result)| result).collect())
+        let results = std::mem::take(&mut *lock(&results));
+        Ok(results.into_iter().map(|result| result.expect("every task ran")).collect())
     }
 
     /// Folds the tasks into between 1 and [`count`](Self::count) states, and returns what `finish`
     /// makes of each, in no particular order. A state may move to another thread between tasks.
     pub fn fold<I: Iterator + Send, S: Send, R: Send>(
         self,
-        tasks: I,
+        mut tasks: I,
         start: impl Fn() -> Result<S, Error> + Sync,
         step: impl Fn(&mut S, I::Item) -> Result<(), Error> + Sync,
         finish: impl Fn(S) -> Result<R, Error> + Sync,
     ) -> Result<Vec<R>, Error> {
         if self.count == 1 {
             let mut state = start()?;
-            { tasks }.try_for_each(|task| step(&mut state, task))?;
+            tasks.try_for_each(|task| step(&mut state, task))?;
             return Ok(vec![finish(state)?]);
         }
-        let queue = Mutex::new(Some(tasks.enumerate().fuse()));
-        let next_task = || lock(&queue).as_mut()?.next();
+        let queue = Queue::new(&mut tasks);
         // The states of helpers that are between turns.
         let paused = Mutex::new(Vec::new());
-        let (results, errors) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
+        let results = Mutex::new(Vec::new());
 
-        let take_turn = |turn_is_over: &dyn Fn() -> bool| {
+        self.share(&|turn_is_over| {
             let mut kept = lock(&paused).pop();
-            while let Some((number, task)) = next_task() {
+            while let Some((number, task)) = queue.next() {
                 let mut state = kept.take().map_or_else(&start, Ok).map_err(|e| (number, e))?;
                 step(&mut state, task).map_err(|error| (number, error))?;
                 if turn_is_over() {
@@ -144,23 +163,15 @@ impl Workers<'_> {
                 }
                 kept = Some(state);
             }
-            let result = kept.map(&finish).transpose().map_err(|error| (usize::MAX, error))?;
-            lock(&results).extend(result);
+            if let Some(state) = kept {
+                let result = finish(state).map_err(|error| (usize::MAX, error))?;
+                lock(&results).push(result);
+            }
             Ok(false)
-        };
-        self.run(&|turn_is_over| {
-            take_turn(turn_is_over).unwrap_or_else(|error| {
-                *lock(&queue) = None;
-                lock(&errors).push(error);
-                false
-            })
-        });
+        })?;
 
-        if let Some((_, error)) = lock(&errors).drain(..).min_by_key(|&(number, _)| number) {
-            return Err(error);
-        }
         let mut results = std::mem::take(&mut *lock(&results));
-        for state in lock(&paused).drain(..) {
+        while let Some(state) = lock(&paused).pop() {
             results.push(finish(state)?);
         }
         if results.is_empty() {
@@ -202,12 +213,45 @@ impl Workers<'_> {
         })
     }
 
-    fn run(self, work: &(dyn Fn(&dyn Fn() -> bool) -> bool + Sync)) {
+    /// Has the threads take turns until no task remains, or one fails.
+    fn share(self, take_turn: &Turn) -> Result<(), Error> {
+        let (failed, earliest) = (AtomicBool::new(false), Mutex::new(None));
+        let has_failed = || failed.load(Relaxed);
+        let work = |turn_is_over: &dyn Fn() -> bool| {
+            !has_failed()
+                && take_turn(&|| has_failed() || turn_is_over()).unwrap_or_else(|failure| {
+                    failed.store(true, Relaxed);
+                    let mut earliest = lock(&earliest);
+                    *earliest = earliest
+                        .take()
+                        .into_iter()
+                        .chain([failure])
+                        .min_by_key(|&(number, _)| number);
+                    false
+                })
+        };
         #[cfg(feature = "rayon")]
-        if self.count > 1 {
-            return super::pool::run(self.context.pool, self.count - 1, work);
-        }
+        super::pool::run(self.context.pool, self.count - 1, &work);
+        #[cfg(not(feature = "rayon"))]
         work(&|| false);
+        lock(&earliest).take().map_or(Ok(()), |(_, error)| Err(error))
+    }
+}
+
+/// Runs tasks until its argument says that the turn is over, and returns whether any may remain. An
+/// error comes with the number of its task.
+type Turn<'a> = dyn Fn(&dyn Fn() -> bool) -> Result<bool, (usize, Error)> + Sync + 'a;
+
+/// Hands out tasks with their numbers, to any thread.
+struct Queue<'a, T>(Mutex<Fuse<Enumerate<&'a mut (dyn Iterator<Item = T> + Send)>>>);
+
+impl<'a, T> Queue<'a, T> {
+    fn new(tasks: &'a mut (dyn Iterator<Item = T> + Send)) -> Self {
+        Self(Mutex::new(tasks.enumerate().fuse()))
+    }
+
+    fn next(&self) -> Option<(usize, T)> {
+        lock(&self.0).next()
     }
 }
 
