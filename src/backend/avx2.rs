@@ -1,17 +1,15 @@
 //! AVX2 with FMA and F16C.
 //!
-//! The `f32` lanes are `wide`'s. It picks its instructions at compile time, so whatever it cannot
-//! express for a CPU found at run time comes from `core::arch`.
+//! `wide` picks its instructions at compile time, so these come from `core::arch`.
 
 use core::arch::x86_64::*;
 
 use bytemuck::cast;
-use wide::f32x8;
 
 use super::doubles::avx2::Avx2Doubles;
 use super::portable::{self, Wide, read};
 use crate::kernel::lanes::{Arithmetic, Floats, I16Lanes, Lanes};
-use crate::kernel::value::{Kind, Value, short_read};
+use crate::kernel::value::{Kind, Value, short_floats, short_read};
 
 /// Proof that the CPU has AVX2, FMA and F16C: only the entry points, or a wider token, make one.
 #[derive(Clone, Copy)]
@@ -30,8 +28,8 @@ impl Avx2 {
 
     /// Eight compact values, from the low bytes of `bits`.
     #[inline(always)]
-    fn widen<T: Value>(self, bits: __m128i) -> f32x8 {
-        cast(in_registers!(match T::KIND {
+    fn widen<T: Value>(self, bits: __m128i) -> __m256 {
+        in_registers!(match T::KIND {
             Kind::F16 => _mm256_cvtph_ps(bits),
             Kind::Bf16 => {
                 // Each value moves to the upper half of its lane; -1 selects a zero.
@@ -44,12 +42,11 @@ impl Avx2 {
             Kind::I8 => _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(bits)),
             Kind::U8 => _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(bits)),
             Kind::F32 | Kind::F64 => unreachable!(),
-        }))
+        })
     }
 
     #[inline(always)]
-    fn fold(self, sum: f32x8) -> wide::f32x4 {
-        let sum = cast(sum);
+    fn fold(self, sum: __m256) -> wide::f32x4 {
         cast(in_registers!(_mm_add_ps(
             _mm256_castps256_ps128(sum),
             _mm256_extractf128_ps::<1>(sum)
@@ -58,34 +55,34 @@ impl Avx2 {
 }
 
 impl Arithmetic for Avx2 {
-    type Vector = f32x8;
+    type Vector = __m256;
     type Total = f32;
     const WIDTH: usize = 8;
     const REGISTERS: usize = 4;
 
     #[inline(always)]
-    fn zero(self) -> f32x8 {
-        f32x8::ZERO
+    fn zero(self) -> __m256 {
+        in_registers!(_mm256_setzero_ps())
     }
 
     #[inline(always)]
-    fn load<T: Value>(self, values: &[T]) -> f32x8 {
+    fn load<T: Value>(self, values: &[T]) -> __m256 {
         match size_of::<T>() {
-            4 => cast::<__m256, _>(read(values)),
+            4 => read(values),
             2 => self.widen::<T>(read(values)),
             _ => self.widen::<T>(cast([read::<T, u64>(values), 0])),
         }
     }
 
     #[inline(always)]
-    fn load_partial<T: Value>(self, values: &[T]) -> f32x8 {
-        if T::KIND != Kind::F32 {
+    fn load_partial<T: Value>(self, values: &[T]) -> __m256 {
+        if const { size_of::<T>() < 4 } {
             return self.widen::<T>(cast(short_read(values)));
         }
         // Not a masked load: QEMU reads the masked lanes too, and faults at the end of a page.
         let len = values.len().min(8);
         if len < 4 {
-            return cast([short_read(values), [0; 2]]);
+            return cast([short_floats(values), [0.0; 4]]);
         }
         // The upper half is the last four values, less those that the lower half already has.
         const SHIFTS: &[i32; 8] =
@@ -95,46 +92,45 @@ impl Arithmetic for Avx2 {
     }
 
     #[inline(always)]
-    fn sub(self, a: f32x8, b: f32x8) -> f32x8 {
-        a - b
+    fn sub(self, a: __m256, b: __m256) -> __m256 {
+        in_registers!(_mm256_sub_ps(a, b))
     }
 
     #[inline(always)]
-    fn add(self, a: f32x8, b: f32x8) -> f32x8 {
-        a + b
+    fn add(self, a: __m256, b: __m256) -> __m256 {
+        in_registers!(_mm256_add_ps(a, b))
     }
 
     #[inline(always)]
-    fn mul_add(self, a: f32x8, b: f32x8, sum: f32x8) -> f32x8 {
-        cast(in_registers!(_mm256_fmadd_ps(cast(a), cast(b), cast(sum))))
+    fn mul_add(self, a: __m256, b: __m256, sum: __m256) -> __m256 {
+        in_registers!(_mm256_fmadd_ps(a, b, sum))
     }
 
     #[inline(always)]
-    fn total(self, sum: f32x8) -> f32 {
+    fn total(self, sum: __m256) -> f32 {
         portable::total(self.fold(sum))
     }
 
     #[inline(always)]
-    fn totals(self, sums: [f32x8; 4]) -> [f32; 4] {
-        let [a, b, c, d]: [__m256; 4] = cast(sums);
+    fn totals(self, [a, b, c, d]: [__m256; 4]) -> [f32; 4] {
         let halves = in_registers!({
             let ab = _mm256_add_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
             let cd = _mm256_add_ps(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
             _mm256_add_ps(_mm256_shuffle_ps::<0x44>(ab, cd), _mm256_shuffle_ps::<0xee>(ab, cd))
         });
-        self.fold(cast(halves)).to_array()
+        self.fold(halves).to_array()
     }
 }
 
 impl Floats for Avx2 {
     #[inline(always)]
-    fn splat(self, value: f32) -> f32x8 {
-        f32x8::splat(value)
+    fn splat(self, value: f32) -> __m256 {
+        in_registers!(_mm256_set1_ps(value))
     }
 
     #[inline(always)]
-    fn mul(self, a: f32x8, b: f32x8) -> f32x8 {
-        a * b
+    fn mul(self, a: __m256, b: __m256) -> __m256 {
+        in_registers!(_mm256_mul_ps(a, b))
     }
 }
 
@@ -154,9 +150,9 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
-    fn store(self, vector: f32x8, out: &mut [f32]) {
+    fn store(self, vector: __m256, out: &mut [f32]) {
         // SAFETY: `self` proves AVX, and the slice has just been cut to eight values.
-        unsafe { _mm256_storeu_ps(out[..8].as_mut_ptr(), cast(vector)) }
+        unsafe { _mm256_storeu_ps(out[..8].as_mut_ptr(), vector) }
     }
 
     #[inline(always)]
@@ -169,17 +165,14 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
-    fn greater(self, a: f32x8, b: f32x8) -> f32x8 {
-        cast(in_registers!(_mm256_max_ps(cast(a), cast(b))))
+    fn greater(self, a: __m256, b: __m256) -> __m256 {
+        in_registers!(_mm256_max_ps(a, b))
     }
 
     #[inline(always)]
-    fn clamp(self, vector: f32x8) -> f32x8 {
+    fn clamp(self, vector: __m256) -> __m256 {
         // Given a NaN, these instructions return their second operand.
-        cast(in_registers!(_mm256_max_ps(
-            _mm256_set1_ps(-1.0),
-            _mm256_min_ps(_mm256_set1_ps(1.0), cast(vector))
-        )))
+        in_registers!(_mm256_max_ps(self.splat(-1.0), _mm256_min_ps(self.splat(1.0), vector)))
     }
 
     #[inline(always)]
@@ -187,7 +180,7 @@ impl Lanes for Avx2 {
         Wide(()).prefetch(address);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn outline<A, B, R>(self, a: A, b: B, work: impl FnOnce(A, B) -> R) -> R {
         // SAFETY: `self` proves that the CPU has the features.
         unsafe { outline(a, b, work) }
@@ -196,13 +189,13 @@ impl Lanes for Avx2 {
 
 impl I16Lanes for Avx2 {
     #[inline(always)]
-    fn mul_add_i16(self, a: f32x8, b: f32x8, sum: f32x8) -> f32x8 {
+    fn mul_add_i16(self, a: __m256, b: __m256, sum: __m256) -> __m256 {
         cast(self.integers().mul_add(cast(a), cast(b), cast(sum)))
     }
 
     #[inline(always)]
-    fn i16_sums_to_floats(self, sum: f32x8) -> f32x8 {
-        cast(in_registers!(_mm256_cvtepi32_ps(cast(sum))))
+    fn i16_sums_to_floats(self, sum: __m256) -> __m256 {
+        in_registers!(_mm256_cvtepi32_ps(cast(sum)))
     }
 }
 

@@ -25,6 +25,16 @@ pub mod vnni {
     i16_entry_points!(Avx512::<true>(()), "avx512f,avx512bw,avx512vl,avx512vnni");
 }
 
+/// The mask of the first `n` lanes. One load is less work than a shift by a variable.
+const FIRST_LANES: &[u32; 33] = &{
+    let (mut masks, mut n) = ([0; 33], 0);
+    while n < 32 {
+        masks[n + 1] = masks[n] << 1 | 1;
+        n += 1;
+    }
+    masks
+};
+
 impl<const VNNI: bool> Avx512<VNNI> {
     /// Sixteen compact values, from the low bytes of `bits`.
     #[inline(always)]
@@ -41,13 +51,13 @@ impl<const VNNI: bool> Avx512<VNNI> {
     /// Up to 32 bytes of `values`, then zeros.
     #[inline(always)]
     fn read_partial<T: Value>(self, values: &[T]) -> __m256i {
-        let mask = (1u64 << size_of_val(values).min(32)) - 1;
+        let mask = FIRST_LANES[size_of_val(values).min(32)];
         // SAFETY: `self` proves BW and VL, and the mask selects only bytes within `values`.
-        unsafe { _mm256_maskz_loadu_epi8(mask as u32, values.as_ptr().cast()) }
+        unsafe { _mm256_maskz_loadu_epi8(mask, values.as_ptr().cast()) }
     }
 
     #[inline(always)]
-    fn fold(self, sum: __m512) -> wide::f32x8 {
+    fn fold(self, sum: __m512) -> __m256 {
         let [low, high] = cast(sum);
         self.avx2().add(low, high)
     }
@@ -64,6 +74,8 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
     type Total = f32;
     const WIDTH: usize = 16;
     const REGISTERS: usize = 2;
+    /// Each load of sixteen `f32` would cross a line, and cost as much as two.
+    const LOADS_HEADS: bool = true;
 
     #[inline(always)]
     fn zero(self) -> __m512 {
@@ -81,12 +93,12 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
 
     #[inline(always)]
     fn load_partial<T: Value>(self, values: &[T]) -> __m512 {
-        if T::KIND != Kind::F32 {
+        if const { size_of::<T>() < 4 } {
             return self.widen::<T>(self.read_partial(values));
         }
-        let mask = (1u32 << values.len().min(16)) - 1;
+        let mask = FIRST_LANES[values.len().min(16)] as u16;
         // SAFETY: `self` proves AVX-512, and the mask selects only lanes within `values`.
-        unsafe { _mm512_maskz_loadu_ps(mask as u16, values.as_ptr().cast()) }
+        unsafe { _mm512_maskz_loadu_ps(mask, values.as_ptr().cast()) }
     }
 
     #[inline(always)]
@@ -109,12 +121,6 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
         self.avx2().total(self.fold(sum))
     }
 
-    /// Each load of sixteen `f32` would cross a line, and cost as much as two.
-    #[inline(always)]
-    fn head_len<T: Value>(self, values: &[T]) -> usize {
-        if T::KIND == Kind::F32 { values.as_ptr().addr().wrapping_neg() % 64 / 4 } else { 0 }
-    }
-
     #[inline(always)]
     fn load_head<T: Value>(self, values: &[T]) -> __m512 {
         let len = (size_of_val(values) / 4).min(16);
@@ -135,7 +141,7 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
 
     #[inline(always)]
     fn narrow(self, sum: __m512) -> __m512 {
-        in_registers!(_mm512_zextps256_ps512(cast(self.fold(sum))))
+        in_registers!(_mm512_zextps256_ps512(self.fold(sum)))
     }
 
     #[inline(always)]
@@ -202,7 +208,7 @@ impl<const VNNI: bool> Lanes for Avx512<VNNI> {
         Wide(()).prefetch(address);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn outline<A, B, R>(self, a: A, b: B, work: impl FnOnce(A, B) -> R) -> R {
         // SAFETY: `self` proves that the CPU has the features.
         unsafe { if VNNI { vnni::outline(a, b, work) } else { outline(a, b, work) } }

@@ -2,12 +2,12 @@
 //! wasm SIMD128.
 
 use bytemuck::{cast, cast_slice};
-use wide::{f32x4, f32x8, i16x8, i32x4, u8x16};
+use wide::{f32x4, f32x8, i16x8, i32x4, i32x8, u8x16};
 
 use super::doubles::portable::WideDoubles;
 use crate::kernel::lanes::{Arithmetic, Floats, Lanes};
 pub(super) use crate::kernel::value::read;
-use crate::kernel::value::{Kind, Value, short_read};
+use crate::kernel::value::{Kind, Value, short_floats, short_read};
 
 /// NEON has 32 registers, enough for the 32 logical lanes that give the same bits as AVX2.
 /// The others have 16, and no fused multiply-add to make the bits the same anyway.
@@ -65,17 +65,29 @@ impl<Extension: Copy> Arithmetic for Wide<Extension> {
 
     #[inline(always)]
     fn load<T: Value>(self, values: &[T]) -> f32x8 {
-        if T::KIND == Kind::F32 {
-            return read(values);
+        if const { matches!(T::KIND, Kind::F32) } {
+            read(values)
+        } else if const { T::IS_BYTE } {
+            // Each value goes to both halves of its lane, and the shift keeps the upper one.
+            let halves = widen_bytes::<T>(read(values));
+            let lanes: i32x8 =
+                cast([halves.interleave_low(halves), halves.interleave_high(halves)]);
+            f32x8::from_i32x8(lanes >> 16)
+        } else {
+            let values = &values[..8];
+            f32x8::from_array(core::array::from_fn(|lane| values[lane].widen()))
         }
-        let values = &values[..8];
-        f32x8::from_array(core::array::from_fn(|lane| values[lane].widen()))
     }
 
     #[inline(always)]
     fn load_partial<T: Value>(self, values: &[T]) -> f32x8 {
-        let (low, high) = values.split_at(values.len().min(16 / size_of::<T>()));
-        self.load::<T>(cast_slice(&[short_read(low), short_read(high)]))
+        if const { size_of::<T>() < 4 } {
+            return self.load::<T>(cast_slice(&short_read(values)));
+        }
+        cast(match values.get(4..) {
+            Some(high) => [read(values), short_floats(high)],
+            None => [short_floats(values), [0.0; 4]],
+        })
     }
 
     #[inline(always)]

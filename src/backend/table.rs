@@ -109,7 +109,7 @@ macro_rules! entry_points {
                 diagonals: entry!($lanes, $($features)?, pair::diagonals, <T>(a: &[T], b: &[T]) -> [f64; 2]),
                 norm: entry!($lanes, $($features)?, pair::norm, <T>(a: &[T]) -> f32),
                 prefetch: entry!($lanes, $($features)?, pair::prefetch, <T>(row: &[T])),
-                full_range_norm: entry!($lanes, $($features)?, pair::full_range_norm, <T>(a: &[T]) -> f64),
+                full_range_norm: entry!($lanes, $($features)?, pair::shared_norm, <T>(a: &[T]) -> f64),
                 divide: entry!($lanes, $($features)?, pair::divide, <T>(row: &[T], norm: f64, out: &mut [f32])),
                 cosines: entry!($lanes, $($features)?, many::cosines, <T>(query: &[T], rows: &[&[T]], out: &mut [f32])),
                 scores: entry!($lanes, $($features)?, many::cosines, <T>(query: &[f32], rows: &[&[T]], out: &mut [f32])),
@@ -120,6 +120,7 @@ macro_rules! entry_points {
         }
 
         $(#[target_feature(enable = $features)]
+        #[inline(never)]
         pub(super) fn outline<A, B, R>(a: A, b: B, work: impl FnOnce(A, B) -> R) -> R {
             work(a, b)
         })?

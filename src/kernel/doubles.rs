@@ -22,22 +22,27 @@ impl Arithmetic for Doubles {
 
     #[inline(always)]
     fn load<T: Value>(self, values: &[T]) -> [f64; 4] {
-        self.load_partial(&values[..4])
+        let values = &values[..4];
+        [values[0].to_f64(), values[1].to_f64(), values[2].to_f64(), values[3].to_f64()]
     }
 
     #[inline(always)]
     fn load_partial<T: Value>(self, values: &[T]) -> [f64; 4] {
-        core::array::from_fn(|lane| values.get(lane).map_or(0.0, |value| value.to_f64()))
+        let mut lanes = [0.0; 4];
+        unrolled!(for lane in 0..4 => if lane < values.len() {
+            lanes[lane] = values[lane].to_f64();
+        });
+        lanes
     }
 
     #[inline(always)]
     fn sub(self, a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
-        core::array::from_fn(|lane| a[lane] - b[lane])
+        [a[0] - b[0], a[1] - b[1], a[2] - b[2], a[3] - b[3]]
     }
 
     #[inline(always)]
     fn add(self, a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
-        core::array::from_fn(|lane| a[lane] + b[lane])
+        [a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]]
     }
 
     #[inline(always)]
@@ -59,6 +64,6 @@ impl Floats for Doubles {
 
     #[inline(always)]
     fn mul(self, a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
-        core::array::from_fn(|lane| a[lane] * b[lane])
+        [a[0] * b[0], a[1] * b[1], a[2] * b[2], a[3] * b[3]]
     }
 }

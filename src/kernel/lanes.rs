@@ -6,7 +6,7 @@
 use bytemuck::cast;
 
 use super::real::Real;
-use super::value::Value;
+use super::value::{Kind, Value};
 
 /// Enough to sum products: in `f32`, in `f64`, or in integers.
 pub trait Arithmetic: Copy {
@@ -16,8 +16,11 @@ pub trait Arithmetic: Copy {
     type Total: Real;
     /// Elements in a vector.
     const WIDTH: usize;
-    /// Vectors that one running sum is spread over: 1, 2 or 4.
+    /// Vectors that one running sum is spread over: 2 or 4.
     const REGISTERS: usize;
+    /// Whether it pays to load apart the head of a vector of `f32`: the values before its first
+    /// cache line, so that no later load crosses two lines.
+    const LOADS_HEADS: bool = false;
 
     /// All lanes zero.
     fn zero(self) -> Self::Vector;
@@ -35,14 +38,18 @@ pub trait Arithmetic: Copy {
     /// lanes to the lower until one is left.
     fn total(self, sum: Self::Vector) -> Self::Total;
 
-    /// How many of `values` come before their first cache line, if it pays to load those apart so
-    /// that no later load crosses two lines. Otherwise 0, and the next two methods are not needed.
+    /// The length of the head of `values`, or 0 if heads are not loaded apart. Then the next two
+    /// methods are not needed.
     #[inline(always)]
-    fn head_len<T: Value>(self, _values: &[T]) -> usize {
-        0
+    fn head_len<T: Value>(self, values: &[T]) -> usize {
+        if const { has_heads::<Self, T>() } {
+            values.as_ptr().addr().wrapping_neg() % 64 / 4
+        } else {
+            0
+        }
     }
 
-    /// Zeros, and then such a head of `values`.
+    /// Zeros, and then `values`, which are a head.
     fn load_head<T: Value>(self, _values: &[T]) -> Self::Vector {
         unreachable!("there is no head")
     }
@@ -65,6 +72,11 @@ pub trait Arithmetic: Copy {
     fn totals(self, [a, b, c, d]: [Self::Vector; 4]) -> [Self::Total; 4] {
         [self.total(a), self.total(b), self.total(c), self.total(d)]
     }
+}
+
+/// Whether the head of a vector of `T` can be longer than 0.
+pub const fn has_heads<M: Arithmetic, T: Value>() -> bool {
+    M::LOADS_HEADS && matches!(T::KIND, Kind::F32)
 }
 
 /// Arithmetic that can also scale.

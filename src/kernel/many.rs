@@ -5,11 +5,12 @@
 
 use core::hint::black_box;
 
+use super::careful;
 use super::doubles::Doubles;
 use super::lanes::Lanes;
 use super::pair::{self, cosine_from, with_arithmetic};
 use super::real::{Real, convert};
-use super::sums::{BATCH, WORTH_A_HEAD, batch_sums, pair_sums};
+use super::sums::{BATCH, batch_sums, pair_sums, worth_a_head};
 use super::terms::{AnyTerms, Differences, Dot, DotAndSquares, Prefetching, Terms};
 use super::value::{Kind, Value};
 
@@ -29,18 +30,7 @@ pub fn cosines<L: Lanes, A: Value, B: Value>(
     rows: &[&[B]],
     out: &mut [f32],
 ) {
-    cosines_or(lanes, query, rows, out, |row| {
-        if const { L::IS_FAST && A::KIND as u8 == B::KIND as u8 } {
-            lanes.outline(
-                query,
-                row,
-                #[inline(always)]
-                |a, b| pair::careful_cosine(a, b),
-            )
-        } else {
-            portable_careful_cosine(query, row)
-        }
-    });
+    cosines_or(lanes, query, rows, out, |row| careful::cosine(lanes, query, row));
 }
 
 /// The cosine of `query` with each of `rows`, from `careful` if a sum is out of range.
@@ -96,7 +86,7 @@ pub fn squares<L: Lanes>(lanes: L, rows: &[&[f32]], out: &mut [f32]) {
 #[inline(always)]
 pub fn best_query_offset<L: Lanes>(lanes: L, first: &[f32], second: &[f32]) -> usize {
     let head = lanes.head_len(first);
-    let has_head = head > 0 && head == lanes.head_len(second) && first.len() >= WORTH_A_HEAD;
+    let has_head = head > 0 && head == lanes.head_len(second) && first.len() >= worth_a_head(2);
     if has_head { first.as_ptr().addr() % 64 } else { 0 }
 }
 
@@ -131,29 +121,11 @@ fn single_sums<L: Lanes, T: Value>(
         for ((out, row), &sum) in out.iter_mut().zip(stream.rows).zip(&sums[0]) {
             *out = if sum.abs().in_safe_range() {
                 sum
-            } else if const { L::IS_FAST && matches!(T::KIND, Kind::F32) } {
-                lanes.outline(
-                    query,
-                    *row,
-                    #[inline(always)]
-                    move |a, b| pair::careful_sum(terms, a, b),
-                )
             } else {
-                portable_careful_sum(terms, query, row)
+                careful::sum(lanes, terms, query, row)
             };
         }
     }
-}
-
-/// One copy, for cases too rare to compile for each instruction set.
-#[inline(never)]
-fn portable_careful_cosine<A: Value, B: Value>(a: &[A], b: &[B]) -> f32 {
-    pair::careful_cosine(a, b)
-}
-
-#[inline(never)]
-fn portable_careful_sum<T: Value>(terms: impl Terms<Doubles, 1>, a: &[f32], b: &[T]) -> f32 {
-    pair::careful_sum(terms, a, b)
 }
 
 /// Writes the sums of `query` with the first [`BATCH`] rows to `out`. It is out of line, so that all
@@ -187,9 +159,7 @@ fn next_sums<L: Lanes, A: Value, B: Value, S: Real, const N: usize>(
                         #[inline(always)]
                         move |a, b| pair_sums(m, terms, a, b),
                     ));
-                    for n in 0..N {
-                        out[n][r] = sums[n];
-                    }
+                    unrolled!(for n in 0..N => out[n][r] = sums[n]);
                 }
             });
         },

@@ -11,9 +11,25 @@
 // Only x86 uses every kernel.
 #![cfg_attr(not(backend_x86), allow(dead_code))]
 
+/// Runs `body` for each `index` below a constant of at most 4. The compiler would unroll the loop
+/// too, but only after optimising it as a loop in every kernel that it is inlined into.
+macro_rules! unrolled {
+    (for $index:ident in 0..$count:expr => $body:expr) => {{
+        const { assert!($count <= 4) };
+        unrolled!(@ $index, $count, $body, 0 1 2 3)
+    }};
+    (@ $index:ident, $count:expr, $body:expr, $($value:literal)*) => {{
+        $(if const { $value < $count } {
+            let $index: usize = $value;
+            $body;
+        })*
+    }};
+}
+
 pub mod bits;
 mod block;
 pub mod byte_lanes;
+mod careful;
 pub mod cascade;
 pub mod codes;
 pub mod doubles;

@@ -1,9 +1,10 @@
 //! One vector against one: a fast pass in `f32`, redone in `f64` when its sums are out of range.
 
+use super::careful;
 use super::doubles::Doubles;
-use super::lanes::Lanes;
+use super::lanes::{Lanes, has_heads};
 use super::real::{Real, convert};
-use super::sums::{block_sums, pair_sums, short_sums, sums};
+use super::sums::{block_sums, block_sums_with_head, head_len, pair_sums, short_sums, sums};
 use super::terms::{AnyTerms, Diagonals, Differences, Dot, Products, Squares, Terms};
 use super::value::{Kind, Value};
 
@@ -25,7 +26,8 @@ macro_rules! with_arithmetic {
 }
 pub(super) use with_arithmetic;
 
-/// Sums `terms`, and gives the sums to `finish`. If that declines them, the result is `careful`'s.
+/// Sums `terms`, and gives the sums to `finish`. If that declines them, the result is `careful`'s,
+/// which must be out of line.
 ///
 /// Each range of lengths has a function of its own, so that none pays for a longer one's set-up.
 #[inline(always)]
@@ -35,26 +37,39 @@ pub fn attempt<L: Lanes, T: Value, S: Real, R, const N: usize>(
     finish: impl Fn([S; N]) -> Option<R> + Copy,
     careful: impl FnOnce(&[T], &[T]) -> R + Copy,
 ) -> R {
-    /// The result by way of `$sums` or, if that declines the length, `$longer`.
+    /// The result by way of `$sums` or, if that declines the vectors, `$otherwise`.
     macro_rules! by {
-        ($sums:ident($a:ident, $b:ident) $(else $longer:expr)?) => {{
+        ($sums:ident($a:ident, $b:ident) $(else $otherwise:expr)?) => {{
             let sums = with_arithmetic!(lanes, T, T, |m| {
                 let sums: Option<[_; N]> = $sums(m, terms, $a, $b).into();
                 sums.map(convert)
             });
             match sums.map(finish) {
                 Some(Some(result)) => result,
-                $(None => lanes.outline($a, $b, #[inline(always)] move |$a, $b| $longer),)?
-                _ => lanes.outline($a, $b, careful),
+                $(None => $otherwise,)?
+                _ => careful($a, $b),
             }
         }};
     }
+    /// The same, out of line.
+    macro_rules! outlined {
+        ($sums:ident($a:ident, $b:ident) $($rest:tt)*) => {
+            lanes.outline($a, $b, #[inline(always)] move |$a, $b| by!($sums($a, $b) $($rest)*))
+        };
+    }
     if const { L::WIDTH == 1 } {
-        by!(pair_sums(a, b))
-    } else if const { L::IS_FAST && size_of::<T>() <= 4 } {
-        by!(short_sums(a, b) else by!(block_sums(a, b) else by!(sums(a, b))))
+        return by!(pair_sums(a, b));
+    }
+    let long = move |a: &[T], b: &[T]| outlined!(sums(a, b));
+    if const { !L::IS_FAST || size_of::<T>() > 4 } {
+        by!(short_sums(a, b) else long(a, b))
+    } else if const { has_heads::<L, T>() } {
+        by!(short_sums(a, b) else match head_len::<L, T, T, N>(lanes, a, b) {
+            0 => outlined!(block_sums(a, b) else long(a, b)),
+            _ => outlined!(block_sums_with_head(a, b) else long(a, b)),
+        })
     } else {
-        by!(short_sums(a, b) else by!(sums(a, b)))
+        by!(short_sums(a, b) else outlined!(block_sums(a, b) else long(a, b)))
     }
 }
 
@@ -74,29 +89,7 @@ pub fn checked_cosine<S: Real>([ab, aa, bb]: [S; 3]) -> Option<S> {
 
 #[inline(always)]
 pub fn cosine<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> f32 {
-    attempt(
-        lanes,
-        (Products, a, b),
-        checked_cosine,
-        #[inline(always)]
-        |a, b| careful_cosine(a, b),
-    )
-}
-
-#[inline(always)]
-pub fn careful_cosine<A: Value, B: Value>(a: &[A], b: &[B]) -> f32 {
-    // The exact sums of bytes are out of range only for a zero vector.
-    if const { A::IS_BYTE && B::IS_BYTE } {
-        return 0.0;
-    }
-    match (largest(a), largest(b)) {
-        (a, b) if !a.is_finite() || !b.is_finite() => f32::NAN,
-        (0.0, _) | (_, 0.0) => 0.0,
-        _ => {
-            let [ab, aa, bb] = sums(Doubles, Products, a, b);
-            (ab / (aa * bb).sqrt()) as f32
-        }
-    }
+    attempt(lanes, (Products, a, b), checked_cosine, move |a, b| careful::cosine(lanes, a, b))
 }
 
 /// Starts to fetch `row`. The hardware takes over on a long one.
@@ -126,20 +119,7 @@ where
         return attempt(lanes, (terms, a, b), |[sum]: [f32; 1]| Some(sum), |_, _| unreachable!());
     }
     let finish = |[sum]: [f32; 1]| sum.abs().in_safe_range().then_some(sum);
-    attempt(
-        lanes,
-        (terms, a, b),
-        finish,
-        #[inline(always)]
-        move |a, b| careful_sum(terms, a, b),
-    )
-}
-
-#[inline(always)]
-pub fn careful_sum<A: Value, B: Value>(terms: impl Terms<Doubles, 1>, a: &[A], b: &[B]) -> f32 {
-    // A sum in `f64` is infinite only if an input is.
-    let [sum] = sums(Doubles, terms, a, b);
-    if sum.is_finite() { sum as f32 } else { f32::NAN }
+    attempt(lanes, (terms, a, b), finish, move |a, b| careful::sum(lanes, terms, a, b))
 }
 
 #[inline(always)]
@@ -151,25 +131,21 @@ pub fn norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f32 {
 #[inline(always)]
 pub fn full_range_norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f64 {
     let finish = |[aa]: [f32; 1]| aa.in_safe_range().then(|| aa.sqrt().into());
-    attempt(
-        lanes,
-        (Squares, a, a),
-        finish,
-        #[inline(always)]
-        |a, _| careful_norm(a),
-    )
+    attempt(lanes, (Squares, a, a), finish, move |a, _| careful::norm(lanes, a))
 }
 
+/// [`full_range_norm`] as part of a longer kernel. Those share one copy, unless the call would show.
 #[inline(always)]
-fn careful_norm<T: Value>(a: &[T]) -> f64 {
-    if const { T::IS_BYTE } {
-        return 0.0;
+pub fn shared_norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f64 {
+    if const { L::IS_FAST && matches!(T::KIND, Kind::F32) } {
+        return full_range_norm(lanes, a);
     }
-    match largest(a) {
-        0.0 => 0.0,
-        ..f32::INFINITY => sums(Doubles, Squares, a, a)[0].sqrt(),
-        _ => f64::NAN,
-    }
+    lanes.outline(
+        a,
+        (),
+        #[inline(always)]
+        move |a, ()| full_range_norm(lanes, a),
+    )
 }
 
 /// Whether rows of this norm can be multiplied in `f32` as they are.
@@ -182,7 +158,7 @@ pub fn norm_is_safe_in_f32(norm: f64) -> bool {
 /// ones follow without cancellation.
 #[inline(always)]
 pub fn diagonals<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> [f64; 2] {
-    let (norm_a, norm_b) = (full_range_norm(lanes, a), full_range_norm(lanes, b));
+    let (norm_a, norm_b) = (shared_norm(lanes, a), shared_norm(lanes, b));
     if norm_a * norm_b == 0.0 {
         return [2.0; 2];
     }
@@ -193,13 +169,7 @@ pub fn diagonals<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> [f64; 2] {
             return [minus.into(), plus.into()];
         }
     }
-    careful_diagonals(terms, a, b)
-}
-
-/// Too rare to compile for each instruction set.
-#[inline(never)]
-fn careful_diagonals<T: Value>(terms: Diagonals, a: &[T], b: &[T]) -> [f64; 2] {
-    sums(Doubles, terms, a, b)
+    careful::diagonals(terms, a, b)
 }
 
 #[inline(always)]
@@ -207,7 +177,7 @@ pub fn normalize<L: Lanes>(lanes: L, row: &mut [f32]) {
     let norm = full_range_norm(lanes, row);
     if !norm_is_safe_in_f32(norm) {
         for value in row {
-            *value = carefully_divided(*value, norm);
+            *value = careful::divided(*value, norm);
         }
     } else if norm != 0.0 {
         let scale = 1.0 / norm as f32;
@@ -222,7 +192,7 @@ pub fn normalize<L: Lanes>(lanes: L, row: &mut [f32]) {
 pub fn divide<L: Lanes, T: Value>(lanes: L, row: &[T], norm: f64, out: &mut [f32]) {
     let out = &mut out[..row.len()];
     if !norm_is_safe_in_f32(norm) {
-        return careful_divide(row, norm, out);
+        return careful::divide(row, norm, out);
     }
     let scale = if norm == 0.0 { 1.0 } else { 1.0 / norm as f32 };
     if row.len() < L::WIDTH {
@@ -238,25 +208,4 @@ pub fn divide<L: Lanes, T: Value>(lanes: L, row: &[T], norm: f64, out: &mut [f32
         let last = row.len() - L::WIDTH;
         lanes.store(lanes.mul(lanes.load(&row[last..]), scale), &mut out[last..]);
     }
-}
-
-/// Too rare to compile for each instruction set.
-#[inline(never)]
-fn careful_divide<T: Value>(row: &[T], norm: f64, out: &mut [f32]) {
-    out.iter_mut().zip(row).for_each(|(out, &value)| *out = carefully_divided(value, norm));
-}
-
-#[inline(always)]
-fn carefully_divided(value: impl Value, norm: f64) -> f32 {
-    (value.to_f64() * (1.0 / norm)) as f32
-}
-
-/// The largest magnitude, or NaN if there is one. Magnitudes are in the order of their bits.
-#[inline(always)]
-fn largest<T: Value>(values: &[T]) -> f32 {
-    let mut most = 0;
-    for value in values {
-        most = value.widen().abs().to_bits().max(most);
-    }
-    f32::from_bits(most)
 }

@@ -57,9 +57,7 @@ real!(f64, 500);
 #[inline(always)]
 pub fn convert<From: Real, To: Real, const N: usize>(sums: [From; N]) -> [To; N] {
     let mut converted = [To::ZERO; N];
-    for n in 0..N {
-        converted[n] = To::from_f64(sums[n].into());
-    }
+    unrolled!(for n in 0..N => converted[n] = To::from_f64(sums[n].into()));
     converted
 }
 

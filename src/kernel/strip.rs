@@ -1,7 +1,7 @@
 //! The dot products of a few rows with many, for narrow matrices.
 
 use super::lanes::Lanes;
-use super::pair::norm;
+use super::pair::shared_norm;
 use super::tile::STEPS;
 use super::value::Value;
 
@@ -53,7 +53,7 @@ fn strip_in_groups<L: Lanes, T: Value, const GROUP: usize>(
         let count = GROUP.min(rows.len() - first);
         for r in 0..count {
             group[r] = rows[first + r];
-            norms[first + r] = norm(lanes, group[r]);
+            norms[first + r] = shared_norm(lanes, group[r]) as f32;
         }
         let next = group[0].as_ptr().cast::<u8>().wrapping_add(distance);
         let mut ahead = Ahead { next, apart, step };

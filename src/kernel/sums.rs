@@ -5,8 +5,8 @@
 //! spans is narrowed. The order depends on the length alone, so back ends agree bit for bit.
 //! `exact/order.rs` follows the same order.
 
-use super::block::{BLOCK_STEPS, MAX_REGISTERS, block, block_in_order, fold, run};
-use super::lanes::Arithmetic;
+use super::block::{BLOCK_STEPS, add, block, block_in_order, partial_step, two_steps, whole_block};
+use super::lanes::{Arithmetic, has_heads};
 use super::real::{CompensatedSum, Real, convert};
 use super::terms::Terms;
 use super::value::{Kind, Value};
@@ -14,8 +14,6 @@ use super::value::{Kind, Value};
 /// A shorter vector, of at most half a block, is summed whole: joining halves would cost more than
 /// they save.
 const SHORT: usize = 512;
-/// From this length on, it pays to load apart the head of a vector that starts within a cache line.
-pub const WORTH_A_HEAD: usize = 256;
 /// Blocks that are added before their sum moves to `f64`.
 pub const SPAN_BLOCKS: usize = 3;
 /// Rows whose lanes are added up together.
@@ -33,17 +31,24 @@ fn block_len<M: Arithmetic>() -> usize {
     BLOCK_STEPS * M::REGISTERS * M::WIDTH
 }
 
+/// From this length on, it pays to load apart the head of a vector that starts within a cache line.
+/// The more sums there are, the less of the time goes into loads.
+pub const fn worth_a_head(sums: usize) -> usize {
+    if sums < 3 { 256 } else { 640 }
+}
+
 /// The values to load apart, so that the rest of `b` is aligned. That gains nothing if `a` is aligned
-/// as it is, and less the more of the time goes into arithmetic.
+/// as it is.
 #[inline(always)]
-fn head_len<M: Arithmetic, A: Value, B: Value, const N: usize>(m: M, a: &[A], b: &[B]) -> usize {
-    let fewest = if N < 3 { WORTH_A_HEAD } else { SHORT };
-    if b.len() >= fewest && m.head_len(a) > 0 { m.head_len(b) } else { 0 }
+pub fn head_len<M: Arithmetic, A: Value, B: Value, const N: usize>(
+    m: M,
+    a: &[A],
+    b: &[B],
+) -> usize {
+    if b.len() >= worth_a_head(N) && m.head_len(a) > 0 { m.head_len(b) } else { 0 }
 }
 
 /// The sums of `terms` over two slices of one length, if they are short and need no head.
-///
-/// Lanes that would only hold zeros are left out, which changes no sum.
 #[inline(always)]
 pub fn short_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     m: M,
@@ -51,25 +56,31 @@ pub fn short_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: us
     a: &[A],
     b: &[B],
 ) -> Option<[M::Total; N]> {
+    let len = a.len();
     // The lengths are equal. Saying so this way needs no panic, and so no stack frame.
-    let b = b.get(..a.len())?;
-    let zeros = [[m.zero(); N]; MAX_REGISTERS];
-    let sums = if a.len() >= M::REGISTERS * M::WIDTH {
-        if !is_short::<M>(a.len()) || head_len::<M, A, B, N>(m, a, b) > 0 {
-            return None;
-        }
-        fold(m, M::REGISTERS, run(m, terms, M::REGISTERS, a, b, zeros))
-    } else if a.len() <= M::WIDTH {
-        terms.add(m, m.load_partial(a), m.load_partial(b), zeros[0])
-    } else if a.len() <= 2 * M::WIDTH {
-        fold(m, 2, run(m, terms, 2, a, b, zeros))
+    if b.len() != len {
+        return unreached();
+    }
+    let sums = if len <= 2 * M::WIDTH || len < M::REGISTERS * M::WIDTH {
+        partial_step(m, terms, a, b)
+    } else if const { has_heads::<M, B>() && N == 1 } && len <= 4 * M::WIDTH {
+        two_steps(m, terms, a, b)
+    } else if is_short::<M>(len) && head_len::<M, A, B, N>(m, a, b) == 0 {
+        whole_block(m, terms, a, b)
     } else {
-        fold(m, M::REGISTERS, run(m, terms, M::REGISTERS, a, b, zeros))
+        return None;
     };
     Some(totals(m, sums))
 }
 
-/// The sums of `terms` over two slices of one length, if that is at most a block.
+/// Keeps a branch off the straight path, where each jump costs a short vector a tenth of its time.
+#[cold]
+#[inline]
+fn unreached<T>() -> Option<T> {
+    None
+}
+
+/// The sums of `terms` over two slices of one length, if that is at most a block and not short.
 #[inline(always)]
 pub fn block_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     m: M,
@@ -81,13 +92,28 @@ pub fn block_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: us
     if a.len() > block_len::<M>() {
         return None;
     }
-    Some(totals(
-        m,
-        match head_len::<M, A, B, N>(m, a, b) {
-            0 => block(m, terms, (0, true), a, b),
-            head => block(m, terms, (head, !is_short::<M>(a.len())), a, b),
-        },
-    ))
+    Some(totals(m, block(m, terms, (0, true), a, b)))
+}
+
+/// [`block_sums`] with the head of `b` loaded apart, for slices that are worth it, short or not.
+#[inline(always)]
+pub fn block_sums_with_head<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
+    m: M,
+    terms: F,
+    a: &[A],
+    b: &[B],
+) -> Option<[M::Total; N]> {
+    let (b, head) = (b.get(..a.len())?, m.head_len(b));
+    if !(worth_a_head(N)..=block_len::<M>()).contains(&a.len()) || head == 0 {
+        return None;
+    }
+    // Two copies, each with less to decide, are a fifth faster on short vectors.
+    let sums = if const { worth_a_head(N) < SHORT } && is_short::<M>(a.len()) {
+        block(m, terms, (head, false), a, b)
+    } else {
+        block(m, terms, (head, true), a, b)
+    };
+    Some(totals(m, sums))
 }
 
 /// The sums of `terms` over two slices of any one length. Those of short ones may differ from
@@ -130,13 +156,13 @@ fn spans<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
         if a.len() <= span_len {
             return sums;
         }
-        for n in 0..N {
-            whole[n] = whole[n].plus(sums[n].into());
-        }
+        unrolled!(for n in 0..N => whole[n] = whole[n].plus(sums[n].into()));
         start = end;
     }
     // Only `f64` inputs need the compensation.
-    whole.map(|sum| Real::from_f64(if A::KIND == Kind::F64 { sum.value() } else { sum.plain() }))
+    let (mut sums, compensated) = ([0.0; N], const { matches!(A::KIND, Kind::F64) });
+    unrolled!(for n in 0..N => sums[n] = if compensated { whole[n].value() } else { whole[n].plain() });
+    convert(sums)
 }
 
 /// Writes the sums of `a` with each of the first [`BATCH`] `rows` to `out`, with the bits that they
@@ -172,13 +198,12 @@ pub fn batch_sums<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, S: Real, co
             |r| block_in_order(m, terms_of_row(r), (head, halved), a, row(r)),
         );
     } else {
-        let zeros = [[m.zero(); N]; MAX_REGISTERS];
         total_rows(
             m,
             count,
             out,
             #[inline(always)]
-            |r| fold(m, M::REGISTERS, run(m, terms_of_row(r), M::REGISTERS, a, row(r), zeros)),
+            |r| whole_block(m, terms_of_row(r), a, row(r)),
         );
     }
     true
@@ -195,18 +220,17 @@ fn total_rows<M: Arithmetic, S: Real, const N: usize>(
     let mut group = [[m.zero(); GROUP]; N];
     for r in 0..count {
         let sums = sums_of_row(r);
-        for n in 0..N {
-            group[n][r % GROUP] = sums[n];
-        }
+        unrolled!(for n in 0..N => group[n][r % GROUP] = sums[n]);
         if r % GROUP == GROUP - 1 || r + 1 == count {
-            for n in 0..N {
+            unrolled!(for n in 0..N => {
                 let [a, b, c, d] = group[n];
                 // A single sum adds its lanes in another order, as in `totals`.
-                out[n].as_chunks_mut().0[r / GROUP] = convert(match N {
-                    1 => [m.total(a), m.total(b), m.total(c), m.total(d)],
-                    _ => m.totals([a, b, c, d]),
+                out[n].as_chunks_mut().0[r / GROUP] = convert(if const { N == 1 } {
+                    [m.total(a), m.total(b), m.total(c), m.total(d)]
+                } else {
+                    m.totals([a, b, c, d])
                 });
-            }
+            });
         }
     }
 }
@@ -223,11 +247,10 @@ fn span<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
     let mut span = [m.zero(); N];
     loop {
         let len = a.len().min(block_len::<M>());
-        let block =
+        let mut block =
             block(m, terms, (head_len::<M, A, B, N>(m, a, b), halved), &a[..len], &b[..len]);
-        for n in 0..N {
-            span[n] = m.add(span[n], m.narrow(block[n]));
-        }
+        unrolled!(for n in 0..N => block[n] = m.narrow(block[n]));
+        span = add(m, span, block);
         if len == a.len() {
             return span;
         }
@@ -237,11 +260,11 @@ fn span<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
 
 #[inline(always)]
 fn totals<M: Arithmetic, const N: usize>(m: M, sums: [M::Vector; N]) -> [M::Total; N] {
-    let mut totals = [M::Total::ZERO; N];
-    if N == 1 {
-        totals[0] = m.total(sums[0]);
-    } else {
-        totals.copy_from_slice(&m.totals([sums[0], sums[1], sums[N - 1], sums[N - 1]])[..N]);
+    if const { N == 1 } {
+        return [m.total(sums[0]); N];
     }
+    let four = m.totals([sums[0], sums[1], sums[N - 1], sums[N - 1]]);
+    let mut totals = [M::Total::ZERO; N];
+    unrolled!(for n in 0..N => totals[n] = four[n]);
     totals
 }

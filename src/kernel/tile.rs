@@ -173,19 +173,30 @@ pub fn add_products<L: Lanes, W: Words<L>, const R: usize>(
     while k < dim {
         let mut sums = [[lanes.zero(); MAX_TILE_VECTORS]; R];
         let end = dim.min(k + STEPS);
-        // Four steps a turn make the loop short enough for its exit to be predicted.
-        let (turns, steps) = panel[k * width..end * width].split_at((end - k) / 4 * 4 * width);
-        let mut quads: [&[[f32; 4]]; R] = [&[]; R];
-        for r in 0..R {
-            quads[r] = &rows[r][k..].as_chunks().0[..turns.len() / (4 * width)];
-        }
-        for (turn, columns) in (0..quads[0].len()).zip(turns.chunks_exact(4 * width)) {
-            for step in 0..4 {
-                let columns = &columns[step * width..];
-                add_step::<L, W, R>(lanes, |r| quads[r][turn][step], (columns, vectors), &mut sums);
+        // Four steps a turn make the loop short enough for its exit to be predicted. That is not
+        // worth compiling for the short tiles at a matrix's edge.
+        if const { L::WIDTH > 1 && R >= TILE_ROWS } {
+            let turns = (end - k) / 4;
+            let mut quads: [&[[f32; 4]]; R] = [&[]; R];
+            for r in 0..R {
+                quads[r] = &rows[r][k..].as_chunks().0[..turns];
             }
+            for (turn, columns) in
+                (0..turns).zip(panel[k * width..end * width].chunks_exact(4 * width))
+            {
+                for step in 0..4 {
+                    let columns = &columns[step * width..];
+                    add_step::<L, W, R>(
+                        lanes,
+                        |r| quads[r][turn][step],
+                        (columns, vectors),
+                        &mut sums,
+                    );
+                }
+            }
+            k += 4 * turns;
         }
-        for (k, columns) in (k + 4 * quads[0].len()..end).zip(steps.chunks_exact(width)) {
+        for (k, columns) in (k..end).zip(panel[k * width..end * width].chunks_exact(width)) {
             add_step::<L, W, R>(lanes, |r| rows[r][k], (columns, vectors), &mut sums);
         }
         for r in 0..R {
@@ -223,8 +234,14 @@ pub fn load_tile<L: Lanes, const R: usize>(
     let mut tile = [[lanes.zero(); MAX_TILE_VECTORS]; R];
     if job.accumulate {
         for (sums, out) in tile.iter_mut().zip(out) {
+            let (out, mut edge) = (&out[column..], None);
+            let out = out.get(..vectors * L::WIDTH).unwrap_or_else(|| {
+                let edge = edge.insert([0.0; MAX_PANEL_WIDTH]);
+                edge[..out.len()].copy_from_slice(out);
+                edge
+            });
             for v in 0..vectors {
-                sums[v] = lanes.load_up_to(out.get(column + v * L::WIDTH..).unwrap_or_default());
+                sums[v] = lanes.load(&out[v * L::WIDTH..]);
             }
         }
     }

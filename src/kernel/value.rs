@@ -92,6 +92,18 @@ pub fn short_read<T: Value>(values: &[T]) -> [u64; 2] {
     [words[0].to_le(), words[1].to_le()]
 }
 
+/// Up to four of `values`, which are `f32`, then zeros.
+#[inline(always)]
+pub fn short_floats<T: Value>(values: &[T]) -> [f32; 4] {
+    match *cast_slice(values) {
+        [] => [0.0; 4],
+        [a] => [a, 0.0, 0.0, 0.0],
+        [a, b] => [a, b, 0.0, 0.0],
+        [a, b, c] => [a, b, c, 0.0],
+        [a, b, c, d, ..] => [a, b, c, d],
+    }
+}
+
 impl Value for f64 {
     const KIND: Kind = Kind::F64;
 }

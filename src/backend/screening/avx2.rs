@@ -3,7 +3,6 @@
 use core::arch::x86_64::*;
 
 use bytemuck::cast;
-use wide::f32x8;
 
 use crate::backend::avx2::Avx2;
 use crate::backend::portable::read;
@@ -48,12 +47,12 @@ impl ByteLanes for Avx2 {
     }
 
     #[inline(always)]
-    fn to_floats(self, words: __m256i) -> f32x8 {
+    fn to_floats(self, words: __m256i) -> __m256 {
         cast(in_registers!(_mm256_cvtepi32_ps(words)))
     }
 
     #[inline(always)]
-    fn low_bytes(self, vectors: [f32x8; 4]) -> [u32; 8] {
+    fn low_bytes(self, vectors: [__m256; 4]) -> [u32; 8] {
         let [a, b, c, d]: [__m256i; 4] = cast(vectors);
         cast(in_registers!({
             let byte = _mm256_set1_epi32(0xff);
@@ -66,7 +65,7 @@ impl ByteLanes for Avx2 {
     }
 
     #[inline(always)]
-    fn code_sizes(self, vector: f32x8) -> f32x8 {
+    fn code_sizes(self, vector: __m256) -> __m256 {
         cast(in_registers!({
             let magnitudes = _mm256_andnot_ps(_mm256_set1_ps(-0.0), cast(vector));
             _mm256_add_ps(magnitudes, _mm256_permute_ps::<0xb1>(magnitudes))
@@ -74,7 +73,7 @@ impl ByteLanes for Avx2 {
     }
 
     #[inline(always)]
-    fn at_least(self, a: f32x8, b: f32x8) -> u32 {
+    fn at_least(self, a: __m256, b: __m256) -> u32 {
         in_registers!(_mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GE_OQ>(cast(a), cast(b)))) as u32
     }
 }
