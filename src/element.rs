@@ -14,7 +14,7 @@ use crate::kernel::value::Value;
 /// ```
 pub trait Element: Sealed {}
 
-/// An [`Element`] that an [`Index`](crate::Index) can hold: `f32`, `f16` or `bf16`.
+/// An [`Element`] that is a floating-point number: `f32`, `f16` or `bf16`.
 ///
 /// ```
 /// fn size<T: cosimd::Float>(index: &cosimd::Index<T>) -> usize {

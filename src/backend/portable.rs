@@ -2,7 +2,7 @@
 //! wasm SIMD128.
 
 use bytemuck::{cast, cast_slice};
-use wide::{f32x4, f32x8, i16x8, i32x4, i32x8, u8x16};
+use wide::{f32x4, f32x8, i16x8, i32x4, u8x16};
 
 use super::doubles::portable::WideDoubles;
 use crate::kernel::lanes::{Arithmetic, Floats, Lanes};
@@ -70,9 +70,9 @@ impl<Extension: Copy> Arithmetic for Wide<Extension> {
         } else if const { T::IS_BYTE } {
             // Each value goes to both halves of its lane, and the shift keeps the upper one.
             let halves = widen_bytes::<T>(read(values));
-            let lanes: i32x8 =
+            let [low, high]: [i32x4; 2] =
                 cast([halves.interleave_low(halves), halves.interleave_high(halves)]);
-            f32x8::from_i32x8(lanes >> 16)
+            cast([(low >> 16u32).round_float(), (high >> 16u32).round_float()])
         } else {
             let values = &values[..8];
             f32x8::from_array(core::array::from_fn(|lane| values[lane].widen()))

@@ -94,7 +94,7 @@ fn portable_sums<A: Value, B: Value, const N: usize>(
 
 /// The largest magnitude, or NaN if there is one. Magnitudes are in the order of their bits.
 #[inline(always)]
-fn largest<L: Lanes, T: Value>(lanes: L, values: &[T]) -> f32 {
+pub fn largest<L: Lanes, T: Value>(lanes: L, values: &[T]) -> f32 {
     lanes.outline(
         values,
         (),

@@ -30,17 +30,24 @@ pub fn cosines<L: Lanes, A: Value, B: Value>(
     rows: &[&[B]],
     out: &mut [f32],
 ) {
-    cosines_or(lanes, query, rows, out, |row| careful::cosine(lanes, query, row));
+    cosines_or(lanes, query, rows, out, |row, query_in_range| {
+        // A zero row is the common case, and needs no second look at such a query.
+        if const { !A::IS_BYTE } && query_in_range && careful::largest(lanes, row) == 0.0 {
+            return 0.0;
+        }
+        careful::cosine(lanes, query, row)
+    });
 }
 
-/// The cosine of `query` with each of `rows`, from `careful` if a sum is out of range.
+/// The cosine of `query` with each of `rows`, from `careful` if a sum is out of range. That is also
+/// told whether the query's own sum is in range.
 #[inline(always)]
 pub fn cosines_or<L: Lanes, A: Value, B: Value, S: Real>(
     lanes: L,
     query: &[A],
     rows: &[&[B]],
     out: &mut [S],
-    careful: impl Fn(&[B]) -> S,
+    careful: impl Fn(&[B], bool) -> S,
 ) {
     let rows = Stream::start(lanes, rows);
     let mut sums = [[S::ZERO; BATCH]; 2];
@@ -48,7 +55,8 @@ pub fn cosines_or<L: Lanes, A: Value, B: Value, S: Real>(
     let aa = sums[1][0];
     for (out, stream) in out.chunks_mut(BATCH).zip(rows.batches()) {
         next_sums(lanes, DotAndSquares, query, stream, &mut sums);
-        let [ab, bb] = sums.each_ref().map(|sums| sums.as_chunks::<FINISHED_TOGETHER>().0);
+        let ab = sums[0].as_chunks::<FINISHED_TOGETHER>().0;
+        let bb = sums[1].as_chunks::<FINISHED_TOGETHER>().0;
         let parts = out.chunks_mut(FINISHED_TOGETHER).zip(stream.rows.chunks(FINISHED_TOGETHER));
         for ((out, rows), (ab, bb)) in parts.zip(ab.iter().zip(bb)) {
             let (mut cosines, mut all_in_range) = (*ab, aa.in_safe_range());
@@ -63,7 +71,7 @@ pub fn cosines_or<L: Lanes, A: Value, B: Value, S: Real>(
             for ((out, row), (cosine, bb)) in out.iter_mut().zip(rows).zip(cosines.iter().zip(bb)) {
                 // `black_box` keeps the compiler from making masked loads of this on AVX2.
                 let in_range = aa.in_safe_range() & bb.in_safe_range();
-                *out = if in_range { *cosine } else { careful(black_box(row)) };
+                *out = if in_range { *cosine } else { careful(black_box(row), aa.in_safe_range()) };
             }
         }
     }

@@ -15,7 +15,7 @@ pub fn cosine<L: Lanes>(lanes: L, a: &[f64], b: &[f64]) -> f64 {
 
 #[inline(always)]
 pub fn cosines<L: Lanes>(lanes: L, query: &[f64], rows: &[&[f64]], out: &mut [f64]) {
-    cosines_or(lanes, query, rows, out, |row| careful_cosine(query, row));
+    cosines_or(lanes, query, rows, out, |row, _| careful_cosine(query, row));
 }
 
 #[inline(always)]

@@ -173,30 +173,21 @@ pub fn add_products<L: Lanes, W: Words<L>, const R: usize>(
     while k < dim {
         let mut sums = [[lanes.zero(); MAX_TILE_VECTORS]; R];
         let end = dim.min(k + STEPS);
-        // Four steps a turn make the loop short enough for its exit to be predicted. That is not
+        // Four steps at a time make the loop short enough for its exit to be predicted. That is not
         // worth compiling for the short tiles at a matrix's edge.
-        if const { L::WIDTH > 1 && R >= TILE_ROWS } {
-            let turns = (end - k) / 4;
-            let mut quads: [&[[f32; 4]]; R] = [&[]; R];
-            for r in 0..R {
-                quads[r] = &rows[r][k..].as_chunks().0[..turns];
-            }
-            for (turn, columns) in
-                (0..turns).zip(panel[k * width..end * width].chunks_exact(4 * width))
-            {
-                for step in 0..4 {
-                    let columns = &columns[step * width..];
-                    add_step::<L, W, R>(
-                        lanes,
-                        |r| quads[r][turn][step],
-                        (columns, vectors),
-                        &mut sums,
-                    );
-                }
-            }
-            k += 4 * turns;
+        let count = if const { L::WIDTH > 1 && R >= TILE_ROWS } { (end - k) / 4 } else { 0 };
+        let (fours, rest) = panel[k * width..end * width].split_at(count * 4 * width);
+        let mut quads: [&[[f32; 4]]; R] = [&[]; R];
+        for r in 0..R {
+            quads[r] = &rows[r][k..].as_chunks().0[..count];
         }
-        for (k, columns) in (k..end).zip(panel[k * width..end * width].chunks_exact(width)) {
+        for (q, columns) in (0..count).zip(fours.chunks_exact(4 * width)) {
+            for step in 0..4 {
+                let columns = (&columns[step * width..], vectors);
+                add_step::<L, W, R>(lanes, |r| quads[r][q][step], columns, &mut sums);
+            }
+        }
+        for (k, columns) in (k + 4 * count..end).zip(rest.chunks_exact(width)) {
             add_step::<L, W, R>(lanes, |r| rows[r][k], (columns, vectors), &mut sums);
         }
         for r in 0..R {

@@ -27,7 +27,7 @@ pub fn panel_width<L: Lanes>(_: L) -> usize {
     VECTORS * L::WIDTH
 }
 
-/// The words of a row or column: its values, padded with zeros to whole threes, then its
+/// The words of a row or column: its values, padded with zeros to whole triples, then its
 /// [`correction`], then a factor that is 0 for a zero vector and otherwise 1.
 pub fn words(dim: usize) -> usize {
     dim.next_multiple_of(3) + 2
@@ -41,11 +41,11 @@ pub fn correct<L: Lanes>(lanes: L, len: usize, rows: &mut [f32]) {
     }
 }
 
-/// −Σ x₀x₁, over each three of `values`.
+/// −Σ x₀x₁, over each triple of `values`.
 #[inline(always)]
 fn correction<L: Lanes>(lanes: L, values: &[f32]) -> f32 {
     const FIRSTS: [[f32; 3]; 16] = [[-1.0, 0.0, 0.0]; 16];
-    // Each value is multiplied by the next, and a lane keeps its position among the threes.
+    // Each value is multiplied by the next, and a lane keeps its position among the triples.
     let mut sums = [lanes.zero(); 3];
     let mut rest = values;
     while rest.len() > 3 * L::WIDTH {
@@ -126,9 +126,9 @@ fn block_sums<L: Lanes, const R: usize>(
 ) -> [[L::Vector; VECTORS]; R] {
     let width = panel_width(lanes);
     let count = block.len() / (3 * width);
-    let mut threes: [&[[f32; 3]]; R] = [&[]; R];
+    let mut triples: [&[[f32; 3]]; R] = [&[]; R];
     for r in 0..R {
-        threes[r] = &rows[r * len..].as_chunks().0[..count];
+        triples[r] = &rows[r * len..].as_chunks().0[..count];
     }
     let mut sums = [[lanes.zero(); VECTORS]; R];
     for (k, columns) in (0..count).zip(block.chunks_exact(3 * width)) {
@@ -136,7 +136,7 @@ fn block_sums<L: Lanes, const R: usize>(
             lanes.prefetch(columns.as_ptr().wrapping_add(AHEAD * width + offset));
         }
         for r in 0..R {
-            let [x0, x1, x2] = threes[r][k];
+            let [x0, x1, x2] = triples[r][k];
             let (x0, x1, x2) = (lanes.splat(x0), lanes.splat(x1), lanes.splat(x2));
             for v in 0..VECTORS {
                 let y = &columns[v * L::WIDTH..];

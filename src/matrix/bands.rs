@@ -1,7 +1,7 @@
 //! A matrix that is too large to hold, a band of rows at a time.
 
 use std::fmt;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use super::method::Method;
 use super::tuning::{BAND_ENTRIES, BAND_INPUT_SHARE, MIN_BAND_ROWS};
@@ -110,7 +110,7 @@ impl<'a> CosineBands<'a> {
             }
         }
 
-        let poll = |_| self.tracker.check().map_or(ControlFlow::Break(()), ControlFlow::Continue);
+        let poll = |_| self.tracker.poll();
         let (a, context) = (self.a.slice(rows.clone()), self.context.progress(&poll));
         match_kind!(
             a.kind(),

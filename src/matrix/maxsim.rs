@@ -67,8 +67,8 @@ fn score_documents<T: Element>(
         for (out, &document) in out.iter_mut().zip(&documents[first..]) {
             best.fill(if document.is_empty() { 0.0 } else { -1.0 });
             let is_finite = match &panels {
-                Some(panels) => panels.raise(document, &mut best),
-                None => raise_by_pairs(backend, query, document, &mut best),
+                Some(panels) => panels.update(document, &mut best),
+                None => update_by_pairs(backend, query, document, &mut best),
             };
             let sum =
                 best[..query.len()].iter().fold(0.0, |sum, best| sum + f64::from(best.min(1.0)));
@@ -79,7 +79,7 @@ fn score_documents<T: Element>(
 }
 
 /// Raises `best[i]` to the cosine of `query[i]` with each row of `document`, unless one is NaN.
-fn raise_by_pairs<T: Element>(
+fn update_by_pairs<T: Element>(
     backend: Backend,
     query: Rows<T>,
     document: Rows<T>,
@@ -124,11 +124,11 @@ impl Panels {
         Ok(Self { backend, columns, values, used })
     }
 
-    /// As [`raise_by_pairs`].
-    fn raise<T: Element>(&self, document: Rows<T>, best: &mut [f32]) -> bool {
+    /// As [`update_by_pairs`].
+    fn update<T: Element>(&self, document: Rows<T>, best: &mut [f32]) -> bool {
         let (dim, panels) = (document.dim(), &self.values[self.used.clone()]);
-        let mut raise = |rows: Rows| self.backend.float_kernels().best_cosines(panels, rows, best);
-        if T::KIND == Kind::F32 && raise(Rows(document.0.cast())) {
+        let mut update = |rows: Rows| self.backend.float_kernels().best_cosines(panels, rows, best);
+        if T::KIND == Kind::F32 && update(Rows(document.0.cast())) {
             return true;
         }
         // Once they are normalised, only rows that are not finite can fail.
@@ -138,7 +138,7 @@ impl Panels {
             runs(document.rows.len(), CONVERTED_ROWS).all(|rows| {
                 let converted = &mut buffer[..rows.len() * dim];
                 packer.pack_rows(&document, rows.start, converted);
-                raise(Rows::new(converted, dim).expect("the rows are whole"))
+                update(Rows::new(converted, dim).expect("the rows are whole"))
             })
         })
     }

@@ -84,7 +84,7 @@ impl Method {
         out: &mut [&mut [f32]],
     ) {
         let all_safe = match self {
-            Self::Packed => packed::multiply_operands(backend, measure, &a, &b, upper, out),
+            Self::Packed => packed::multiply(backend, measure, &a, &b, upper, out),
             Self::Winograd(winograd) => return winograd.multiply(backend, [a, b], upper, out),
             Self::StripColumns => strip::multiply(backend, measure, a.rows, b.rows, false, out),
             Self::StripRows => strip::multiply(backend, measure, b.rows, a.rows, true, out),

@@ -11,7 +11,7 @@ use super::tuning::{BLOCK_COLUMNS, MAX_DIM, MAX_UNSPLIT, MIN_PACKED_COLUMNS, PAC
 use crate::exec::runs;
 use crate::kernel::tile::{MAX_PANEL_WIDTH, TileJob};
 use crate::rows::Source;
-use crate::{Backend, Element, memory};
+use crate::{Backend, Element, Rows, memory};
 
 /// How many of `columns` to pack at once, in parts of about one size.
 pub fn packed_columns(columns: usize, dim: usize) -> usize {
@@ -24,15 +24,15 @@ pub fn packed_columns(columns: usize, dim: usize) -> usize {
 ///
 /// Returns false if that is wrong for some rows, whose norms are not safe in `f32`. Cosines are
 /// always right.
-pub fn multiply_operands<A: Element, B: Element>(
+pub fn multiply<T: Element>(
     backend: Backend,
     measure: Measure,
-    a: &Operand<impl Source<A>>,
-    b: &Operand<impl Source<B>>,
+    a: &Operand<Rows<T>>,
+    b: &Operand<Rows<T>>,
     upper: bool,
     out: &mut [&mut [f32]],
 ) -> bool {
-    if const { A::IS_BYTE && B::IS_BYTE }
+    if const { T::IS_BYTE }
         && let Some(kernels) = backend.i16_kernels()
     {
         return multiply_packed(BytePairs(backend, kernels), backend, measure, a, b, upper, out);
@@ -40,29 +40,29 @@ pub fn multiply_operands<A: Element, B: Element>(
     multiply_packed(Plain(backend), backend, measure, a, b, upper, out)
 }
 
-/// [`multiply_operands`], with the given packing.
-pub fn multiply_packed<P: Packing, A: Element, B: Element>(
+/// [`multiply`], with the given packing.
+pub fn multiply_packed<P: Packing, T: Element>(
     packing: P,
     backend: Backend,
     measure: Measure,
-    a: &Operand<impl Source<A>>,
-    b: &Operand<impl Source<B>>,
+    a: &Operand<impl Source<T>>,
+    b: &Operand<Rows<T>>,
     upper: bool,
     out: &mut [&mut [f32]],
 ) -> bool {
     if out.is_empty() {
         return true;
     }
-    let (dim, (height, width)) = (b.rows.at(0).len(), packing.tile());
+    let (dim, (height, width)) = (b.rows.dim(), packing.tile());
     let (segment_len, normalize) =
-        (packing.segment_len(dim, b.rows.count()), measure == Measure::Cosine);
+        (packing.segment_len(dim, b.rows.len()), measure == Measure::Cosine);
     let most_words = packing.words(segment_len);
-    let most_columns = packed_columns(b.rows.count(), dim).next_multiple_of(width);
+    let most_columns = packed_columns(b.rows.len(), dim).next_multiple_of(width);
     let mut all_safe = true;
 
     memory::with_scratch((most_columns + height) * most_words, |scratch| {
         let (panels, rows) = scratch.split_at_mut(most_columns * most_words);
-        for columns in runs(b.rows.count(), most_columns) {
+        for columns in runs(b.rows.len(), most_columns) {
             let mut long_sums = (dim > MAX_DIM).then(|| vec![0.0; out.len() * columns.len()]);
             for segment in segments(dim, segment_len) {
                 let packer = Packer { backend, packing, normalize, segment };

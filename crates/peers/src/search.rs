@@ -65,7 +65,7 @@ fn grown(table: &Table, work: &str, rows: Rows, queries: Rows) {
     table.race(work, answer(rows, queries), 0.0, contestants);
 }
 
-/// Every row is the same, so every row ties with the bar.
+/// Every row is the same, so every row ties with the threshold.
 fn unprunable(table: &Table, work: &str, rows: Rows, queries: Rows) {
     let values = rows.row(0).repeat(ROWS);
     let rows = Rows::new(&values, DIM).unwrap();
