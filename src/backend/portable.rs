@@ -66,17 +66,13 @@ impl<Extension: Copy> Arithmetic for Wide<Extension> {
     #[inline(always)]
     fn load<T: Value>(self, values: &[T]) -> f32x8 {
         if const { matches!(T::KIND, Kind::F32) } {
-            read(values)
-        } else if const { T::IS_BYTE } {
-            // Each value goes to both halves of its lane, and the shift keeps the upper one.
-            let halves = widen_bytes::<T>(read(values));
-            let [low, high]: [i32x4; 2] =
-                cast([halves.interleave_low(halves), halves.interleave_high(halves)]);
-            cast([(low >> 16u32).round_float(), (high >> 16u32).round_float()])
-        } else {
-            let values = &values[..8];
-            f32x8::from_array(core::array::from_fn(|lane| values[lane].widen()))
+            return read(values);
         }
+        let (values, mut lanes) = (&values[..8], [0.0; 8]);
+        for (lane, widened) in lanes.iter_mut().enumerate() {
+            *widened = values[lane].widen();
+        }
+        f32x8::from_array(lanes)
     }
 
     #[inline(always)]

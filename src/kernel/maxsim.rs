@@ -29,11 +29,10 @@ pub fn panel_width<L: Lanes>(_: L) -> usize {
 pub fn best_cosines<L: Lanes>(lanes: L, panels: &[f32], rows: Rows, best: &mut [f32]) -> bool {
     let (vectors, width) = (panel_vectors::<L>(), panel_width(lanes));
     for first in (0..rows.len()).step_by(TILE_ROWS) {
-        // The last row stands in for those that are missing, which changes no maximum.
-        let group: [_; TILE_ROWS] =
-            core::array::from_fn(|r| rows.row((first + r).min(rows.len() - 1)));
-        let mut scales = [0.0; TILE_ROWS];
+        let (mut group, mut scales) = ([&[][..]; TILE_ROWS], [0.0; TILE_ROWS]);
         for r in 0..TILE_ROWS {
+            // The last row stands in for those that are missing, which changes no maximum.
+            group[r] = rows.row((first + r).min(rows.len() - 1));
             prefetch_ahead(lanes, rows, first + r);
             let norm = full_range_norm(lanes, group[r]);
             if !norm_is_safe_in_f32(norm) {

@@ -3,6 +3,9 @@
 //! Everything here is safe code. Generic functions and their closures are
 //! `#[inline(always)]`: they get their instruction set from the entry point that they are inlined
 //! into, and a copy left out of line would still be right but ten times slower.
+//!
+//! Small arrays are filled by index loops. `array::from_fn` and `array::map` are inlined too late for
+//! the compiler to optimise around them, and take long to compile.
 
 // Loops over a few registers index several arrays by one constant-bounded counter.
 #![allow(clippy::needless_range_loop)]

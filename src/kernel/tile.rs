@@ -145,7 +145,10 @@ fn fill_tile<L: Lanes, W: Words<L>, const R: usize>(
 ) {
     let (len, vectors) = (job.rows.len() / TILE_ROWS, L::TILE_VECTORS);
     let dim = len - usize::from(W::SCALED);
-    let rows = core::array::from_fn(|r| &job.rows[r * len..][..dim]);
+    let mut rows = [job.rows; R];
+    for r in 0..R {
+        rows[r] = &job.rows[r * len..][..dim];
+    }
     let mut tile = load_tile(lanes, job, (column, vectors), out);
     add_products::<L, W, R>(lanes, rows, (panel, vectors), &mut tile);
     if W::SCALED {
@@ -174,8 +177,8 @@ pub fn add_products<L: Lanes, W: Words<L>, const R: usize>(
         let mut sums = [[lanes.zero(); MAX_TILE_VECTORS]; R];
         let end = dim.min(k + STEPS);
         // Four steps at a time make the loop short enough for its exit to be predicted. That is not
-        // worth compiling for the short tiles at a matrix's edge.
-        let count = if const { L::WIDTH > 1 && R >= TILE_ROWS } { (end - k) / 4 } else { 0 };
+        // worth compiling for the shortest tiles, at a matrix's edge.
+        let count = if const { L::WIDTH > 1 && R > 2 } { (end - k) / 4 } else { 0 };
         let (fours, rest) = panel[k * width..end * width].split_at(count * 4 * width);
         let mut quads: [&[[f32; 4]]; R] = [&[]; R];
         for r in 0..R {
