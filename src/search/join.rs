@@ -61,14 +61,22 @@ pub fn pairs(
     let (search, metric) = (&prepare(join, search)?, join.metric());
     let (rows, tracker) = allowed_rows(join, search)?;
     let plan = Plan::new(join, search, rows.len());
-    let batch = plan.block * plan.workers.count() * 8;
-    let capped = Search { k: search.k.min((HITS_HELD / batch).max(64)), ..*search };
-    let is_truncated = |hits: &[Hit]| capped.k < search.k && hits.len() == capped.k;
     let group = (HITS_HELD / rows.len().clamp(1, search.k.max(1))).max(1);
-    let scanner = |search| Scanner::new(join, search, &tracker);
+    let uncapped = Scanner::new(join, search, &tracker).later_only();
 
-    for rows in rows.chunks(batch) {
-        let found = scanner(&capped).later_only().counted().scan(rows)?;
+    let (mut rest, mut blocks_each) = (&rows[..], 1);
+    while !rest.is_empty() {
+        let batch = plan.block * plan.workers.count() * blocks_each;
+        let rows = rest.split_off(..batch.min(rest.len())).expect("that many are left");
+        let cap = (HITS_HELD / batch).max(64);
+        let capped = Search { k: search.k.min(cap), ..*search };
+        let is_truncated = |hits: &[Hit]| capped.k < search.k && hits.len() == capped.k;
+        let found = Scanner::new(join, &capped, &tracker).later_only().counted().scan(rows)?;
+        // A longer batch keeps the threads busier, but has a lower cap.
+        let long = found.iter().filter(|hits| 2 * hits.len() >= cap).count();
+        blocks_each =
+            if 32 * long < rows.len() { 8.min(2 * blocks_each) } else { 1.max(blocks_each / 2) };
+
         let truncated = rows.iter().zip(&found).filter(|(_, hits)| is_truncated(hits));
         let truncated = Vec::from_iter(truncated.map(|(&row, _)| row));
         let (mut groups, mut completed) = (truncated.chunks(group), Vec::new().into_iter());
@@ -77,7 +85,7 @@ pub fn pairs(
                 if completed.len() == 0
                     && let Some(group) = groups.next()
                 {
-                    completed = scanner(search).later_only().scan(group)?.into_iter();
+                    completed = uncapped.scan(group)?.into_iter();
                 }
                 hits = completed.next().expect("each truncated row is in a group");
             }

@@ -165,7 +165,7 @@ fn run_tiles<L: ByteLanes>(lanes: L, job: &mut Screening) {
             let (query, depth, mut survivors) =
                 (&mut job.queries[at], depths[number], tile.survivors[q]);
             (query.depth, query.survivors) = (depth, survivors.count_ones() as usize);
-            if depth == panels.shape.levels && warm_up::pays(query, survivors, job.wanted) {
+            if depth == panels.shape.levels && warm_up::may_pay(query, survivors, job.wanted) {
                 survivors =
                     warm_up::warm_up(lanes, query, (tile, q), &job.target, job.caution, groups);
             }

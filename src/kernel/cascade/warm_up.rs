@@ -17,13 +17,10 @@ use crate::kernel::ordered::{kth_greatest, ordered, unordered};
 /// Up to this many lines of groups, comparing all pairs of them is quicker than a selection.
 const MOST_COUNTED: usize = 3;
 
-/// Whether so many `survivors` of a tile that covered all levels can give `query` a threshold.
+/// Whether the `survivors` of a tile that covered all levels are most of the `wanted` panels.
 #[inline(always)]
-pub fn pays(query: &Query, survivors: u64, wanted: u64) -> bool {
-    let panels = survivors.count_ones() as usize;
-    query.rank > 0
-        && 2 * panels > wanted.count_ones() as usize
-        && 2 * panels * PANEL_ROWS >= 3 * query.rank + 16
+pub fn may_pay(query: &Query, survivors: u64, wanted: u64) -> bool {
+    query.rank > 0 && 2 * survivors.count_ones() > wanted.count_ones()
 }
 
 /// Raises the threshold of `query`, which is query `q` of `tile`. Returns the panels that still survive.
@@ -37,8 +34,16 @@ pub fn warm_up<L: ByteLanes>(
     groups: &mut Vec<Line>,
 ) -> u64 {
     let level = target.panels.shape.levels - 1;
-    let QueryTerms { step, margin, .. } = QueryTerms::new(query, level);
+    let terms @ QueryTerms { step, margin, .. } = QueryTerms::new(query, level);
     let dots = |panel: usize| cast_slice(&tile.sums[panel][q..][..1]);
+    // The first panel tells roughly whether enough rows survive for k of them to stand out.
+    let (panels, first) =
+        (tile.survivors[q].count_ones(), tile.survivors[q].trailing_zeros() as usize);
+    let rows = RowTerms::new(target.panels, first, level).reaching(lanes, terms, dots(first));
+    if ((rows & target.allowed[first]).count_ones() * panels) as usize / 3 < query.rank / 2 + 3 {
+        return tile.survivors[q];
+    }
+
     groups.resize((2 * query.rank).div_ceil(PANEL_ROWS).min(MAX_PANELS), Line::ZERO);
     let groups: &mut [[f32; PANEL_ROWS]] = cast_slice_mut(groups);
     let of_first_line =

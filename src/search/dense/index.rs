@@ -302,7 +302,8 @@ impl<'a, T: Element> Index<'a, T> {
     /// The row at `position`, which is known to be there.
     #[inline]
     pub(super) fn live_row(&self, position: usize) -> &[T] {
-        self.get(position).expect("only live rows are screened")
+        let rows = self.segments[self.segment_from(position)].rows();
+        rows.row(&self.layout.external, rows.positions.count_below(position))
     }
 
     /// The segment and slot of a row.

@@ -109,7 +109,10 @@ impl<'a, T: Element> Pass<'a, T> {
     /// Starts on the parts that are not near to its queries.
     pub fn restart(&mut self) {
         self.visited = 0;
-        self.stages.iter_mut().for_each(|(stage, _)| stage.restart());
+        for (stage, backoff) in &mut self.stages {
+            stage.restart();
+            *backoff = Backoff::default();
+        }
         self.shortlists.lists.iter_mut().for_each(Shortlist::select_lowers);
     }
 

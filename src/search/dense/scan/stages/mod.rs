@@ -89,7 +89,7 @@ pub fn hits_are_few<T: Element>(
         // The rows of the hits are still in the cache when they are scored.
         rows / 4
     } else if Scorer::suits_panels(queries, dim) {
-        rows / PANEL_QUERIES * panel_cost(dim) / (160 + 5 * pair)
+        rows / PANEL_QUERIES * panel_cost(dim) / (110 + 4 * pair)
     } else {
         rows * pair / (200 + 6 * pair)
     };
