@@ -32,13 +32,13 @@ pub struct Encoding<'a> {
     pub weights: &'a [[f32; 2]],
     /// Whether the levels need their starting words.
     pub is_query: bool,
-    pub terms: &'a mut [Terms],
+    pub summaries: &'a mut [Summary],
     pub levels: &'a mut [Level],
 }
 
 /// A vector's numbers apart from its levels. The first three are those of its `Record`.
 #[derive(Clone, Copy, Default)]
-pub struct Terms {
+pub struct Summary {
     pub step: f32,
     pub offset: f32,
     pub scale: f32,
@@ -51,18 +51,18 @@ pub struct Terms {
 #[inline(always)]
 pub fn encode<L: ByteLanes>(lanes: L, job: &mut Encoding) {
     let count = job.weights.len();
-    for (terms, coordinates) in job.terms.iter_mut().zip(job.coordinates.chunks(count)) {
-        terms.step = choose_step(lanes, coordinates);
+    for (summary, coordinates) in job.summaries.iter_mut().zip(job.coordinates.chunks(count)) {
+        summary.step = choose_step(lanes, coordinates);
     }
     let vectors = job.levels.chunks_mut(count).zip(job.coordinates.chunks(count));
-    for ((levels, coordinates), terms) in vectors.zip(job.terms.iter()) {
-        let scale = 1.0 / terms.step;
+    for ((levels, coordinates), summary) in vectors.zip(job.summaries.iter()) {
+        let scale = 1.0 / summary.step;
         for (level, values) in levels.iter_mut().zip(coordinates) {
             level.margin = quantise(lanes, values, scale, level);
         }
     }
-    for (levels, terms) in job.levels.chunks_mut(count).zip(job.terms.iter()) {
-        write_margins(levels, job.weights, terms);
+    for (levels, summary) in job.levels.chunks_mut(count).zip(job.summaries.iter()) {
+        write_margins(levels, job.weights, summary);
     }
     if job.is_query {
         write_starts(lanes, job.levels);
@@ -71,7 +71,11 @@ pub fn encode<L: ByteLanes>(lanes: L, job: &mut Encoding) {
 
 /// Turns each level's squared error in steps, which stands in its `margin`, into the margin.
 #[inline(always)]
-fn write_margins(levels: &mut [Level], weights: &[[f32; 2]], &Terms { step, slack, .. }: &Terms) {
+fn write_margins(
+    levels: &mut [Level],
+    weights: &[[f32; 2]],
+    &Summary { step, slack, .. }: &Summary,
+) {
     let (mut squares, mut errors) = (0.0, 0.0);
     for (level, weights) in levels.iter_mut().zip(weights) {
         errors += step * step * level.margin;

@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use cosimd::sparse::{self, TfIdf, TfIdfOptions};
-use cosimd::{AnyIndex, Context, Error, Metric, Progress, Rows, Search};
+use cosimd::{AnyIndex, Context, Error, Index, Metric, Progress, Rows, Search};
 
 use crate::fixtures::{CASES, DIM, Data, assert_same};
 
@@ -70,4 +71,31 @@ fn a_cancelled_change_changes_nothing() {
         assert_eq!(index.extend_with(more.rows(case.0), cancel), Err(Error::Cancelled));
         assert_same(&index, &data.index(case));
     }
+}
+
+/// So few rows are simply scored, and a sparse filter is asked about all rows to find out that they are few.
+#[test]
+fn a_search_of_few_rows_stops_early() {
+    let values = Vec::from_iter((0..200_000 * 4).map(|at| (at % 97) as f32));
+    let (asked, stop) = (AtomicUsize::new(0), |_| ControlFlow::Break(()));
+    let filter = |row: usize| {
+        asked.fetch_add(1, Relaxed);
+        row % 1000 == 7
+    };
+    let rows = Rows::new(&values, 4).unwrap();
+    let search = Search::top(1).filter(&filter).progress(&stop);
+    let found = Index::new(rows).unwrap().search_batch(rows.slice(0..16), search);
+    assert_eq!(found, Err(Error::Cancelled));
+    assert!(asked.into_inner() < rows.len() / 10);
+
+    let rows = Rows::new(&values, 400).unwrap();
+    let (mut hits, mut counts) = (vec![Default::default(); 64 * 2000], vec![0; 64]);
+    let search = Search::all().progress(&stop);
+    let found = Index::new(rows).unwrap().search_batch_into(
+        rows.slice(0..64),
+        search,
+        &mut hits,
+        &mut counts,
+    );
+    assert_eq!((found, counts), (Err(Error::Cancelled), vec![0; 64]));
 }

@@ -16,6 +16,7 @@ use crate::kernel::ordered::{kth_greatest, ordered, unordered};
 
 /// Up to this many lines of groups, comparing all pairs of them is quicker than a selection.
 const MOST_COUNTED: usize = 3;
+const _: () = assert!(MOST_COUNTED * PANEL_ROWS <= u64::BITS as usize);
 
 /// Whether the `survivors` of a tile that covered all levels are most of the `wanted` panels.
 #[inline(always)]
@@ -36,7 +37,8 @@ pub fn warm_up<L: ByteLanes>(
     let level = target.panels.shape.levels - 1;
     let terms @ QueryTerms { step, margin, .. } = QueryTerms::new(query, level);
     let dots = |panel: usize| cast_slice(&tile.sums[panel][q..][..1]);
-    // The first panel tells roughly whether enough rows survive for k of them to stand out.
+    // The first panel tells roughly whether enough rows survive for k of them to stand out. There are
+    // then more groups than k, too.
     let (panels, first) =
         (tile.survivors[q].count_ones(), tile.survivors[q].trailing_zeros() as usize);
     let rows = RowTerms::new(target.panels, first, level).reaching(lanes, terms, dots(first));

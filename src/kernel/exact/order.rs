@@ -25,10 +25,9 @@ pub struct Run {
 
 /// How a back end sums vectors of one length.
 #[derive(Clone, Copy)]
-pub struct Order {
+pub struct SumOrder {
     pub dim: usize,
-    /// The logical lanes.
-    pub lanes: usize,
+    pub logical_lanes: usize,
     /// The lines that each of them has in a packed panel.
     pub lane_lines: usize,
     /// The lanes that are left when blocks are added.
@@ -39,7 +38,7 @@ pub struct Order {
     pub in_fours: bool,
 }
 
-impl Order {
+impl SumOrder {
     /// The runs, in order. Those that would have no term are left out.
     pub fn runs(self) -> Vec<Run> {
         let lanes: &[usize] = match (self.narrow_lanes, self.in_fours) {
@@ -47,8 +46,8 @@ impl Order {
             (_, true) => &[0, 2, 1, 3, 4, 6, 5, 7],
             (_, false) => &[0, 4, 2, 6, 1, 5, 3, 7],
         };
-        let mut runs = Vec::with_capacity(2 * self.lanes);
-        let span_len = SPAN_STEPS * self.lanes;
+        let mut runs = Vec::with_capacity(2 * self.logical_lanes);
+        let span_len = SPAN_STEPS * self.logical_lanes;
         for start in (0..self.dim).step_by(span_len) {
             self.span(start..self.dim.min(start + span_len), lanes, &mut runs);
             runs.last_mut().expect("a span has a term").ends_span = true;
@@ -60,7 +59,7 @@ impl Order {
     /// has a term. The next two methods do likewise.
     fn span(self, values: Range<usize>, lanes: &[usize], runs: &mut Vec<Run>) -> bool {
         if let &[lane] = lanes {
-            let block_len = BLOCK_STEPS * self.lanes;
+            let block_len = BLOCK_STEPS * self.logical_lanes;
             return values.clone().step_by(block_len).fold(false, |earlier, start| {
                 let block = start..values.end.min(start + block_len);
                 add(earlier, self.block(block, lane, self.narrow_lanes, runs), runs)
@@ -72,15 +71,15 @@ impl Order {
 
     /// The lanes from `lane` on, `stride` apart, over the `values` of a block.
     fn block(self, values: Range<usize>, lane: usize, stride: usize, runs: &mut Vec<Run>) -> bool {
-        if stride < self.lanes {
+        if stride < self.logical_lanes {
             let low = self.block(values.clone(), lane, 2 * stride, runs);
             return add(low, self.block(values, lane + stride, 2 * stride, runs), runs);
         }
-        let shift = self.lanes.trailing_zeros();
+        let shift = self.logical_lanes.trailing_zeros();
         let lane_start = lane * self.lane_lines;
         let first = lane_start + (values.start >> shift);
         let middle = first + if self.halved { values.len() >> (shift + 1) } else { 0 };
-        let end = lane_start + ((values.end + self.lanes - 1 - lane) >> shift);
+        let end = lane_start + ((values.end + self.logical_lanes - 1 - lane) >> shift);
         add(push(first..middle, runs), push(middle..end, runs), runs)
     }
 }

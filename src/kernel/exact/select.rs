@@ -9,7 +9,8 @@ use crate::kernel::ordered::ordered;
 
 /// The bits of a key that hold the row.
 const ROW_BITS: u32 = 29;
-const LAST_ROW: u64 = (1 << ROW_BITS) - 1;
+pub const MAX_ROWS: usize = 1 << ROW_BITS;
+const LAST_ROW: u64 = MAX_ROWS as u64 - 1;
 /// Makes a key a normal number, whatever the score.
 const EXPONENT_BIT: u64 = 1 << 61;
 /// Up to this k, inserting each row costs less than sorting and merging.

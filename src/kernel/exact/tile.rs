@@ -3,7 +3,7 @@
 use core::hint::black_box;
 use core::ops::Range;
 
-use super::order::{Order, Run, SPAN_STEPS, STACK_DEPTH};
+use super::order::{Run, SPAN_STEPS, STACK_DEPTH, SumOrder};
 use super::pack::{lane_lines, pack, step_len};
 use super::{PANEL_QUERIES, PerQuery};
 use crate::kernel::lanes::{Arithmetic, Lanes};
@@ -36,7 +36,7 @@ pub struct ExactJob<'a> {
     pub rows: &'a [&'a [f32]],
     /// At least [`scratch_len`] values, which start on a cache line.
     pub scratch: &'a mut [f32],
-    /// For each panel, the scores of each row. The last query fills up the last panel.
+    /// For each panel, the scores of each row. Lanes without a query hold no particular value.
     pub out: &'a mut [PerQuery],
 }
 
@@ -51,10 +51,11 @@ pub fn scratch_len(queries: usize, dim: usize) -> usize {
 /// safe range are NaN, and are for the pair function to compute.
 #[inline(always)]
 pub fn exact_scores<L: Lanes>(lanes: L, job: &mut ExactJob) -> bool {
+    const { assert!(step_len::<L>() <= MAX_LANES) };
     let (score, dim, count) = (job.score, job.rows[0].len(), job.rows.len());
-    let runs = &Order {
+    let runs = &SumOrder {
         dim,
-        lanes: step_len::<L>(),
+        logical_lanes: step_len::<L>(),
         lane_lines: lane_lines(dim, step_len::<L>()),
         narrow_lanes: L::WIDTH.min(8),
         halved: !is_short::<L>(dim),

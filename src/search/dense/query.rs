@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::scan::DenseScan;
+use super::scan::{DenseScan, Workload};
 use crate::search::{driver, join};
 use crate::{Backend, Element, Error, Hit, Index, Pair, Rows, Search};
 
@@ -29,12 +29,23 @@ pub fn search_batch<'s, T: Element>(
     let metric = search.metric.unwrap_or_default();
     Error::check_dimensions(queries.dim(), rows.dim())?;
     search.check(metric)?;
+    if let Some(query) = first_not_finite(search.context.backend, queries) {
+        return Err(Error::NonFiniteQuery { query });
+    }
     // Progress counts queries, so the preparation only asks whether to stop.
     let tracker = search.context.tracker(queries.len());
     let poll = |_| tracker.poll();
     let reads_all = !queries.is_empty() && search.k > 0 && !search.is_filtered();
     let context = search.context.progress(&poll);
-    let index = Index::for_queries(rows, metric, queries.len(), reads_all, context)?;
+    let workload = Workload::new(&search, metric, rows.len(), rows.dim(), queries.len());
+    let uses_codes = workload.has_few_hits() && !workload.is_best_scored(false);
+    let index = Index::for_queries(
+        rows,
+        metric,
+        if uses_codes { queries.len() } else { 0 },
+        reads_all,
+        context,
+    )?;
     index.search_batch(queries, search).map_err(|error| match error {
         // Segments are not scanned in order, and the error should name the first row at fault.
         Error::NonFiniteRow { row } => Error::NonFiniteRow {

@@ -109,6 +109,8 @@ pub const VALUES_IN_PANELS: usize = 96 << 10;
 /// The most rows, and the most values in them, that are searched by sorting all scores.
 pub const MOST_SMALL_ROWS: usize = 4096;
 pub const MOST_SMALL_VALUES: usize = 4 << 20;
+/// Such a search asks after each query or panel whether it is cancelled, if its rows have this many values.
+pub const POLLED_VALUES: usize = 1 << 16;
 
 // Thresholds and blocks
 

@@ -110,7 +110,7 @@ impl<'a, T: Element> Graph<'a, T> {
             let mut query = vec![0.0; self.index.dim()];
             for (out, row) in found.iter_mut().zip(first..) {
                 let Some(mut list) = self.lock(row).take() else { continue };
-                self.backend.kernels().widen(self.row(row), false, &mut query);
+                self.backend.kernels().divide(self.row(row), 1.0, &mut query);
                 list.rescore(|candidates, best| {
                     scorer.rescore(self.index, &query, candidates, best)
                 });

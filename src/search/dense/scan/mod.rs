@@ -5,6 +5,7 @@
 //! A [`small`] number of rows is simply scored.
 
 mod block;
+mod cost;
 mod guess;
 mod nearest;
 mod part;
@@ -19,6 +20,7 @@ mod stages;
 mod tests;
 
 use self::block::Block;
+pub use self::cost::Workload;
 pub use self::guess::{Guessing, held};
 pub use self::scorer::Scorer;
 pub use self::shortlist::{Candidate, Shortlist};
@@ -69,23 +71,23 @@ impl<T: Element> Scan for DenseScan<'_, T> {
     }
 
     fn cost(&self, search: &Search) -> usize {
-        let (index, rows) = (self.index, search.most_allowed(self.rows()));
-        let (dim, pair) = (index.dim(), pair_cost(index.dim()));
-        if self.is_small(search) {
-            return small::cost(rows, dim, search.k, PANEL_QUERIES) / PANEL_QUERIES + pair;
+        let (index, workload) = (self.index, self.index.workload(search, PANEL_QUERIES));
+        let (Workload { rows, dim, .. }, pair) = (workload, pair_cost(index.dim()));
+        if small::suits(index, search, workload) {
+            return workload.scoring_time() / PANEL_QUERIES + pair;
         }
         let values_per_nanosecond = match stages::encoder_for(index, search.context.backend) {
             Some(_) if index.rotation.basis.is_some() => 512,
             Some(_) => 256,
             None => 32,
         };
-        let is_join = search.k == usize::MAX && stages::has_threshold(self.metric(), search);
+        let is_join = search.k == usize::MAX && workload.has_threshold;
         let scored = if is_join { 0 } else { search.k.min(rows) };
         rows.saturating_mul(dim + 32) / values_per_nanosecond + 8 * pair + scored * (100 + 2 * pair)
     }
 
     fn block_sizes(&self, search: &Search) -> (usize, usize) {
-        if self.is_small(search) {
+        if small::suits(self.index, search, self.index.workload(search, PANEL_QUERIES)) {
             return (PANEL_QUERIES, BLOCK_QUERIES);
         }
         // The records of a block stay in the L2 cache, and its shortlists within a few megabytes.
@@ -95,14 +97,14 @@ impl<T: Element> Scan for DenseScan<'_, T> {
     }
 
     fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
-        let Some(rows) = small::few_rows(self.index, job) else {
+        let Some(rows) = small::few_rows(self.index, job)? else {
             return self.scan_counting(job, &mut Work::default());
         };
         small::collect(job.queries.len(), |sink| self.scan_few(rows, job, sink))
     }
 
     fn scan_each(&self, job: Job, sink: HitSink) -> Result<(), Error> {
-        match small::few_rows(self.index, job) {
+        match small::few_rows(self.index, job)? {
             Some(rows) => self.scan_few(rows, job, sink),
             None => self
                 .scan_counting(job, &mut Work::default())?
@@ -133,12 +135,13 @@ impl<T: Element> Join for DenseScan<'_, T> {
     }
 }
 
-impl<T: Element> DenseScan<'_, T> {
-    /// Whether a batch is known to take the way of [`small`].
-    fn is_small(&self, search: &Search) -> bool {
-        small::suits(self.index, search, search.most_allowed(self.rows()), 2 * PANEL_QUERIES)
+impl<T: Element> Index<'_, T> {
+    fn workload(&self, search: &Search, queries: usize) -> Workload {
+        Workload::new(search, self.metric(), self.len(), self.dim(), queries)
     }
+}
 
+impl<T: Element> DenseScan<'_, T> {
     fn scan_few(&self, rows: FewRows<T>, job: Job, sink: HitSink) -> Result<(), Error> {
         let scorer = Scorer { backend: job.context.backend, metric: self.metric() };
         small::search(rows, scorer, job, &self.queries_of(job, &mut Vec::new())?, sink)

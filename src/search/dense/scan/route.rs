@@ -38,12 +38,10 @@ pub fn run<T: Element>(
 ) -> Result<Vec<Found>, Error> {
     let (index, job, count) = (block.index, block.job, block.queries.len());
     let basis = index.rotation.basis.as_deref();
-    let rows = job.search.most_allowed(index.len());
+    let workload = index.workload(job.search, count);
     // Rotating a query costs as much as scoring a row for each dimension.
-    let encoder = stages::encoder_for(index, job.context.backend).filter(|_| {
-        stages::hits_are_few(index, job.search, rows, count)
-            && (basis.is_none() || rows >= index.dim())
-    });
+    let encoder = stages::encoder_for(index, job.context.backend)
+        .filter(|_| workload.has_few_hits() && (basis.is_none() || workload.rows >= index.dim()));
     let rotate = |(encoder, basis): (Encoder, _)| {
         encoder.encode(basis, Role::Query, &block.queries).map(|records| Rotated { basis, records })
     };

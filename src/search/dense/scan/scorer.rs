@@ -9,7 +9,7 @@ use crate::kernel::exact::{PANEL_QUERIES, PerQuery};
 use crate::kernel::value::Kind;
 use crate::search::best::Best;
 use crate::search::dense::Index;
-use crate::search::dense::tuning::{LEAST_QUERIES_FOR_TILES, MOST_TILE_DIMS, VALUES_IN_PANELS};
+use crate::search::dense::tuning::VALUES_IN_PANELS;
 use crate::{Backend, Element, Error, Metric, memory};
 
 #[derive(Clone, Copy)]
@@ -32,11 +32,6 @@ pub struct Panel<'a> {
 
 /// Takes each panel of [`Scorer::score_panels`].
 pub type PanelSink<'a> = &'a mut dyn FnMut(Panel) -> Result<(), Error>;
-
-/// Roughly the nanoseconds in which a tile scores one row with a panel of queries.
-pub fn panel_cost(dim: usize) -> usize {
-    6 + dim / 7
-}
 
 impl Scorer {
     /// The score of `query` with each of `rows`.
@@ -67,11 +62,6 @@ impl Scorer {
             self.score(query, rows, scores);
             best.offer_all(positions, scores);
         });
-    }
-
-    /// Whether so many `queries` are scored sooner in panels than one at a time.
-    pub fn suits_panels(queries: usize, dim: usize) -> bool {
-        queries >= LEAST_QUERIES_FOR_TILES && dim <= MOST_TILE_DIMS
     }
 
     /// Scores each of `queries` with each of `rows`, of which there is at least one, and hands
@@ -134,11 +124,7 @@ impl Scorer {
         let mut is_finite = true;
         for (row, scores) in rows.iter().zip(scores) {
             for (query, score) in queries.iter().zip(scores).filter(|(_, score)| score.is_nan()) {
-                *score = match self.metric {
-                    Metric::Cosine => self.backend.cosine(query, row),
-                    Metric::Dot => self.backend.dot(query, row),
-                    metric => metric.orient(self.backend.squared_euclidean(query, row)),
-                };
+                self.score(query, &[row], std::slice::from_mut(score));
                 is_finite &= !score.is_nan();
             }
         }

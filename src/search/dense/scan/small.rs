@@ -2,104 +2,121 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::scorer::{Panel, Scorer, panel_cost};
-use super::stages::{encoder_for, has_threshold};
-use crate::each::pair_cost;
+use super::cost::{Workload, suits_panels};
+use super::scorer::{Panel, Scorer};
+use super::stages::encoder_for;
 use crate::exec::runs;
 use crate::kernel::exact::PANEL_QUERIES;
-use crate::kernel::exact::select::{Keys, row_of};
+use crate::kernel::exact::select::{Keys, MAX_ROWS, row_of};
 use crate::search::best::Best;
 use crate::search::dense::Index;
-use crate::search::dense::tuning::*;
+use crate::search::dense::tuning::{LEAST_ROWS_FOR_CODES, MOST_SMALL_ROWS, POLLED_VALUES};
 use crate::search::driver::{HitSink, Job};
 use crate::search::merge::merge_parts;
 use crate::{Element, Error, Hit, Search, memory};
+
+const _: () = assert!(MOST_SMALL_ROWS <= MAX_ROWS);
 
 /// The live rows that a search allows, in order of position.
 pub struct FewRows<'a, T> {
     positions: Vec<usize>,
     rows: Vec<&'a [T]>,
+    /// Roughly the nanoseconds that their search takes.
+    time: usize,
 }
 
-/// Whether a block of this many `queries` is answered soonest this way, if `search` allows so many `rows`.
-pub fn suits<T: Element>(index: &Index<T>, search: &Search, rows: usize, queries: usize) -> bool {
-    let dim = index.dim();
-    if rows > most_rows(dim) {
-        return false;
-    }
-    // What a threshold leaves is not known, but is usually little.
-    let hits = if has_threshold(index.metric(), search) { 1 } else { search.k.min(rows) };
+/// Whether `workload` is done soonest this way.
+pub fn suits<T: Element>(index: &Index<T>, search: &Search, workload: Workload) -> bool {
+    let has_codes =
+        index.len() >= LEAST_ROWS_FOR_CODES && encoder_for(index, search.context.backend).is_some();
     // The codes of a few rows of a large index are too far apart to save anything.
-    rows < index.len() / 16
-        || index.len() < LEAST_ROWS_FOR_CODES
-        || encoder_for(index, search.context.backend).is_none()
-        || cost(rows, dim, search.k, queries) < screening_cost(rows, dim, hits, queries)
-}
-
-fn most_rows(dim: usize) -> usize {
-    MOST_SMALL_ROWS.min(MOST_SMALL_VALUES / dim)
-}
-
-/// Roughly the nanoseconds that the best `k` of `rows` take for a block of `queries`.
-pub fn cost(rows: usize, dim: usize, k: usize, queries: usize) -> usize {
-    let rounds = k.clamp(1, rows.max(1)).ilog2() as usize;
-    if !Scorer::suits_panels(queries, dim) {
-        return rows * (2 + queries * (pair_cost(dim) / 2 + rounds / 2));
-    }
-    rows * (pair_cost(dim) / 2
-        + queries.div_ceil(PANEL_QUERIES) * (panel_cost(dim) + rounds * rounds / 2))
-}
-
-/// The same for a search by codes, if it finds this many `hits` for each query.
-fn screening_cost(rows: usize, dim: usize, hits: usize, queries: usize) -> usize {
-    let each = 300 + dim / 2 + hits * (50 + pair_cost(dim)) * (1024 + rows) / 2048;
-    1000 + queries * each + queries.max(4) * rows * (dim + 32) / 512
+    let are_scattered = workload.rows < index.len() / 16;
+    workload.is_small() && (!has_codes || are_scattered || workload.is_best_scored(true))
 }
 
 /// The rows of `job`, if they are best searched this way.
-pub fn few_rows<'a, T: Element>(index: &'a Index<T>, job: Job) -> Option<FewRows<'a, T>> {
-    let (search, queries) = (job.search, job.queries.len());
+pub fn few_rows<'a, T: Element>(
+    index: &'a Index<T>,
+    job: Job,
+) -> Result<Option<FewRows<'a, T>>, Error> {
+    let (search, mut workload) = (job.search, index.workload(job.search, job.queries.len()));
+    if job.later_only || search.k == 0 {
+        return Ok(None);
+    }
     // It takes a pass over the rows to learn how few a filter allows, which only a batch repays.
-    let is_worth_a_pass = search.filter.is_some() && queries >= PANEL_QUERIES;
-    if job.later_only
-        || !is_worth_a_pass && !suits(index, search, search.most_allowed(index.len()), queries)
-    {
-        return None;
+    if search.filter.is_some() && job.queries.len() >= PANEL_QUERIES && !workload.is_small() {
+        workload.rows = estimate_allowed(index, search);
     }
+    if !suits(index, search, workload) {
+        return Ok(None);
+    }
+    let (positions, rows);
     if !search.is_filtered() && index.len() == index.next_position() {
-        let mut rows = Vec::with_capacity(index.len());
+        let mut all = Vec::with_capacity(index.len());
         for stored in index.segments.iter().map(|segment| segment.rows()) {
-            rows.extend((0..stored.len()).map(|slot| stored.row(&index.layout.external, slot)));
+            all.extend((0..stored.len()).map(|slot| stored.row(&index.layout.external, slot)));
         }
-        return Some(FewRows { positions: Vec::from_iter(0..index.len()), rows });
+        (positions, rows) = (Vec::from_iter(0..index.len()), all);
+    } else {
+        positions = first_allowed(index, job, workload.most_small_rows() + 1)?;
+        rows = positions.iter().map(|&position| index.live_row(position)).collect();
     }
-    let too_many = most_rows(index.dim()) + 1;
-    let positions = match search.within.filter(|within| within.len() < index.len()) {
-        Some(within) => {
-            let live =
-                within.range(0..=usize::MAX).iter().copied().filter(|&row| index.find(row).is_ok());
-            Vec::from_iter(
-                live.filter(|&row| search.filter.is_none_or(|filter| filter(row))).take(too_many),
-            )
+    workload.rows = rows.len();
+    Ok(workload.is_small().then(|| FewRows { positions, rows, time: workload.scoring_time() }))
+}
+
+/// Roughly how many rows `search` allows, judging by a sample.
+fn estimate_allowed<T: Element>(index: &Index<T>, search: &Search) -> usize {
+    // A prime, so that no periodic filter is misjudged.
+    const STRIDE: usize = 251;
+    let (mut allowed, mut slot) = (0, 0);
+    for segment in index.segments.iter() {
+        while slot < segment.rows().len() {
+            let counts =
+                segment.live.contains(slot) && search.allows(segment.rows().positions.get(slot));
+            (allowed, slot) = (allowed + usize::from(counts) * STRIDE, slot + STRIDE);
         }
-        None => Vec::from_iter(index.positions().filter(|&row| search.allows(row)).take(too_many)),
+        slot -= segment.rows().len();
+    }
+    allowed
+}
+
+/// The first `limit` positions of live rows that the search of `job` allows.
+fn first_allowed<T: Element>(
+    index: &Index<T>,
+    job: Job,
+    limit: usize,
+) -> Result<Vec<usize>, Error> {
+    let (search, mut positions) = (job.search, Vec::new());
+    let candidates: &mut dyn Iterator<Item = usize> = match search.within {
+        Some(within) if within.len() < index.len() => {
+            &mut within.range(0..=usize::MAX).iter().copied().filter(|&row| index.find(row).is_ok())
+        }
+        Some(within) => &mut index.positions().filter(|&row| within.contains(row)),
+        None => &mut index.positions(),
     };
-    (!is_worth_a_pass || suits(index, search, positions.len(), queries)).then(|| FewRows {
-        rows: positions.iter().map(|&row| index.live_row(row)).collect(),
-        positions,
-    })
+    for (position, asked) in candidates.zip(1usize..) {
+        if search.filter.is_none_or(|filter| filter(position)) {
+            positions.push(position);
+        }
+        if positions.len() == limit {
+            break;
+        } else if asked.is_multiple_of(MOST_SMALL_ROWS) {
+            (job.poll)()?;
+        }
+    }
+    Ok(positions)
 }
 
 /// Hands `sink` the hits of each of `queries`, which are those of `job`.
 pub fn search<T: Element>(
-    FewRows { positions, rows }: FewRows<T>,
+    FewRows { positions, rows, time }: FewRows<T>,
     scorer: Scorer,
     job: Job,
     queries: &[&[f32]],
     sink: HitSink,
 ) -> Result<(), Error> {
-    let workers =
-        job.context.workers(cost(rows.len(), queries[0].len(), job.search.k, queries.len()));
+    let workers = job.context.workers(time);
     if workers.count() == 1 {
         return search_rows((&positions, &rows), scorer, job, queries, sink);
     }
@@ -130,7 +147,7 @@ fn search_rows<T: Element>(
     sink: HitSink,
 ) -> Result<(), Error> {
     let (k, threshold) = (job.search.k.min(rows.len()), job.search.threshold);
-    // A score is NaN only if a vector is not finite, so none has to be checked beforehand.
+    // A vector that is not finite always scores NaN, so none has to be checked beforehand.
     let check = || {
         if let Some(at) = queries.iter().position(|query| scorer.backend.norm(query).is_nan()) {
             return Err(Error::NonFiniteQuery { query: job.queries[at] });
@@ -142,9 +159,12 @@ fn search_rows<T: Element>(
         check()?;
         return queries.iter().try_for_each(|_| sink(&mut []));
     }
-    if !Scorer::suits_panels(queries.len(), queries[0].len()) {
+    let is_long = rows.len() * queries[0].len() >= POLLED_VALUES;
+    let poll = || if is_long { (job.poll)() } else { Ok(()) };
+    if !suits_panels(queries.len(), queries[0].len()) {
         let mut scores = vec![0.0; rows.len()];
         return queries.iter().try_for_each(|query| {
+            poll()?;
             scorer.score(query, rows, &mut scores);
             if scores.iter().fold(false, |any, score| any | score.is_nan()) {
                 check()?;
@@ -162,6 +182,7 @@ fn search_rows<T: Element>(
         rows,
         keys_len,
         &mut |Panel { queries, scores, is_finite, scratch }| {
+            poll()?;
             if !is_finite {
                 check()?;
             }

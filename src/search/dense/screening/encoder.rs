@@ -15,7 +15,7 @@ use super::{Axes, Basis, Codes};
 use crate::backend::ScreenKernels;
 use crate::exec::runs;
 use crate::kernel::codes::{BAND_ROWS, LEVEL_DIMS, Level, Record};
-use crate::kernel::encode::{Encoding, Terms};
+use crate::kernel::encode::{Encoding, Summary};
 use crate::kernel::ordered::kth_greatest;
 use crate::{Backend, Element, Error, Metric, Rows, memory};
 
@@ -57,17 +57,17 @@ pub struct Encoder {
 pub struct Records {
     levels: Vec<Level>,
     levels_each: usize,
-    terms: Vec<Terms>,
+    summaries: Vec<Summary>,
 }
 
 impl Records {
     pub fn len(&self) -> usize {
-        self.terms.len()
+        self.summaries.len()
     }
 
     #[inline]
     pub fn get(&self, number: usize) -> Record<'_> {
-        let Terms { step, offset, scale, .. } = self.terms[number];
+        let Summary { step, offset, scale, .. } = self.summaries[number];
         let levels = &self.levels[number * self.levels_each..][..self.levels_each];
         Record { levels, step, offset, scale }
     }
@@ -93,7 +93,7 @@ impl Encoder {
     ) -> Result<Records, Error> {
         let (levels_each, axes) = (basis.weights.len(), basis.axes.as_ref());
         let mut levels = memory::filled(vectors.len() * levels_each, Level::default())?;
-        let mut terms = memory::with_capacity(vectors.len())?;
+        let mut summaries = memory::with_capacity(vectors.len())?;
         let at_once = if axes.is_some() { ROTATED_AT_ONCE } else { ENCODED_AT_ONCE };
         let mut centred = memory::zeros(at_once.min(vectors.len()), self.dim)?;
         let mut rotated = memory::zeros(if axes.is_some() { centred.len() } else { 0 }, 1)?;
@@ -102,15 +102,16 @@ impl Encoder {
         for run in runs(vectors.len(), at_once) {
             let centred = &mut centred[..run.len() * self.dim];
             for out in centred.chunks_mut(ENCODED_AT_ONCE * self.dim) {
-                let norms = self.widen(vectors, terms.len(), out)?;
+                let norms = self.widen(vectors, summaries.len(), out)?;
                 let centre = |(norm, out)| self.centre(basis, centre_norm, role, norm, out);
-                terms.extend(norms.into_iter().zip(out.chunks_exact_mut(self.dim)).map(centre));
+                summaries.extend(norms.into_iter().zip(out.chunks_exact_mut(self.dim)).map(centre));
             }
             let coordinates = self.rotate(axes, centred, &mut rotated)?;
             let levels =
                 levels[run.start * levels_each..].chunks_mut(ENCODED_AT_ONCE * levels_each);
             let groups = coordinates.chunks(ENCODED_AT_ONCE * self.dim).zip(levels);
-            for ((coordinates, levels), terms) in groups.zip(terms[run].chunks_mut(ENCODED_AT_ONCE))
+            for ((coordinates, levels), summaries) in
+                groups.zip(summaries[run].chunks_mut(ENCODED_AT_ONCE))
             {
                 let coordinates = self.in_whole_levels(coordinates, &mut padded);
                 let (weights, is_query) = (&basis.weights[..], role != Role::Row);
@@ -118,12 +119,12 @@ impl Encoder {
                     coordinates,
                     weights,
                     is_query,
-                    terms,
+                    summaries,
                     levels,
                 });
             }
         }
-        Ok(Records { levels, levels_each, terms })
+        Ok(Records { levels, levels_each, summaries })
     }
 
     /// The codes of `rows`. One that is not finite is an error, as in [`encode`](Self::encode).
@@ -142,22 +143,22 @@ impl Encoder {
     pub(super) fn relative_step(self, axes: Option<&Axes>, centred: &[f32]) -> Result<f32, Error> {
         let (mut rotated, mut padded) = (memory::zeros(centred.len(), 1)?, Vec::new());
         let rows = self.rotate(axes, centred, &mut rotated)?;
-        let mut terms = vec![Terms::default(); rows.len() / self.dim];
+        let mut summaries = vec![Summary::default(); rows.len() / self.dim];
         self.kernels.encode(&mut Encoding {
             coordinates: self.in_whole_levels(rows, &mut padded),
             weights: &vec![[0.0; 2]; self.dim.div_ceil(LEVEL_DIMS)],
             is_query: false,
-            terms: &mut terms,
+            summaries: &mut summaries,
             levels: &mut [],
         });
         // The largest coordinate has a code of 60 or more.
         let ratio =
-            |(terms, row): (&Terms, _)| (terms.step / self.backend.norm(row)).min(1.0 / 60.0);
-        let mut ratios = Vec::from_iter(terms.iter().zip(rows.chunks(self.dim)).map(ratio));
-        Ok(if terms.is_empty() {
+            |(summary, row): (&Summary, _)| (summary.step / self.backend.norm(row)).min(1.0 / 60.0);
+        let mut ratios = Vec::from_iter(summaries.iter().zip(rows.chunks(self.dim)).map(ratio));
+        Ok(if summaries.is_empty() {
             0.002
         } else {
-            kth_greatest(&mut ratios, terms.len().div_ceil(2))
+            kth_greatest(&mut ratios, summaries.len().div_ceil(2))
         })
     }
 
@@ -195,7 +196,7 @@ impl Encoder {
         role: Role,
         norm: f64,
         vector: &mut [f32],
-    ) -> Terms {
+    ) -> Summary {
         let (scale, norm) = match self.metric {
             Metric::Cosine => (1.0, 1.0),
             Metric::Dot if role == Role::Query => {
@@ -210,7 +211,7 @@ impl Encoder {
         };
         if norm > LARGEST_NORM {
             vector.fill(0.0);
-            return Terms { step: 0.0, offset: 0.0, scale, slack: f32::INFINITY };
+            return Summary { step: 0.0, offset: 0.0, scale, slack: f32::INFINITY };
         }
 
         let is_distance = self.metric.is_distance();
@@ -226,7 +227,7 @@ impl Encoder {
         };
         let distortion = basis.axes.as_ref().map_or(0.0, |axes| axes.distortion);
         let slack = ROUNDING * magnitude + distortion * squares + UNDERFLOW;
-        Terms { step: 0.0, offset, scale, slack }
+        Summary { step: 0.0, offset, scale, slack }
     }
 
     /// The coordinates of `centred` rows: themselves, or in `rotated` if there are axes.

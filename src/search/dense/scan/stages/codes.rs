@@ -6,7 +6,7 @@ use crate::kernel::cascade::Target;
 use crate::kernel::codes::{BAND_ROWS, PANEL_ROWS};
 use crate::kernel::exact::PANEL_QUERIES;
 use crate::search::dense::Index;
-use crate::search::dense::scan::scorer::{Scorer, panel_cost};
+use crate::search::dense::scan::cost::{panel_cost, suits_panels};
 use crate::search::dense::scan::shortlists::{PartCollector, Shortlists};
 use crate::search::dense::screening::{Basis, Cascade, Codes, Encoder, Records, Role};
 use crate::search::dense::storage::Slots;
@@ -99,7 +99,7 @@ impl<'a, T: Element> Stage<'a, T> for CodeStage<'a> {
 
     fn worth(&self, visit: &Visit<T>) -> usize {
         let (queries, dim) = (visit.queries.len(), self.encoder.dim);
-        if !Scorer::suits_panels(queries, dim) {
+        if !suits_panels(queries, dim) {
             return visit.rows * queries / 2;
         }
         // A candidate costs its place on a shortlist, and a pair function on a row from anywhere.

@@ -7,15 +7,10 @@ mod tiles;
 pub use self::codes::{Rotated, encoder_for};
 use super::block::Block;
 use super::part::Part;
-use super::scorer::{Scorer, panel_cost};
 use super::shortlists::Shortlists;
-use crate::each::pair_cost;
-use crate::kernel::exact::PANEL_QUERIES;
-use crate::search::dense::Index;
 use crate::search::dense::screening::Encoder;
 use crate::search::dense::storage::Slots;
-use crate::search::dense::tuning::MOST_SMALL_ROWS;
-use crate::{Element, Error, Metric, Search};
+use crate::{Element, Error};
 
 /// Some queries of a block against one part.
 pub struct Visit<'v, 'a, T> {
@@ -69,29 +64,4 @@ pub fn for_block<'a, T: Element>(
         Some(Box::new(pairs::PairStage)),
     ];
     stages.into_iter().flatten()
-}
-
-/// Whether the search has a threshold that a row could fail to reach.
-pub fn has_threshold(metric: Metric, search: &Search) -> bool {
-    search.threshold > if metric == Metric::Cosine { -1.0 } else { f32::NEG_INFINITY }
-}
-
-/// Whether the hits among so many `rows` may be few enough to screen for, since one that is found by screening costs far
-/// more than a row that is simply scored. What a threshold leaves is only found out by trying.
-pub fn hits_are_few<T: Element>(
-    index: &Index<T>,
-    search: &Search,
-    rows: usize,
-    queries: usize,
-) -> bool {
-    let (dim, pair) = (index.dim(), pair_cost(index.dim()));
-    let few = if rows <= MOST_SMALL_ROWS {
-        // The rows of the hits are still in the cache when they are scored.
-        rows / 4
-    } else if Scorer::suits_panels(queries, dim) {
-        rows / PANEL_QUERIES * panel_cost(dim) / (110 + 4 * pair)
-    } else {
-        rows * pair / (200 + 6 * pair)
-    };
-    search.k < few || has_threshold(index.metric(), search)
 }

@@ -4,7 +4,8 @@ use wide::f32x16;
 
 use super::{Stage, Visit};
 use crate::kernel::codes::bits;
-use crate::search::dense::scan::scorer::{Panel, Scorer};
+use crate::search::dense::scan::cost::suits_panels;
+use crate::search::dense::scan::scorer::Panel;
 use crate::search::dense::scan::shortlists::Shortlists;
 use crate::{Element, Error};
 
@@ -14,7 +15,7 @@ pub struct TileStage {
 
 impl<'a, T: Element> Stage<'a, T> for TileStage {
     fn suits(&self, visit: &Visit<T>) -> bool {
-        Scorer::suits_panels(visit.queries.len(), self.dim) && visit.rows >= 4
+        suits_panels(visit.queries.len(), self.dim) && visit.rows >= 4
     }
 
     fn run(
