@@ -3,7 +3,7 @@
 use super::rows::check_layout;
 use super::sort::sort_rows;
 use super::{Rows, Vector};
-use crate::{Context, Error, memory};
+use crate::{Backend, Context, Error, memory};
 
 /// Owned sparse rows in CSR form. [`as_rows`](Self::as_rows) lends them to everything else.
 ///
@@ -39,6 +39,25 @@ impl Matrix {
         dim: usize,
     ) -> Result<Self, Error> {
         Self::with_context(offsets, columns, values, dim, Context::new())
+    }
+
+    /// [`new`](Self::new), on the threads that `backend` allows.
+    ///
+    /// ```
+    /// # use cosimd::{Backend, sparse::Matrix};
+    /// let backend = Backend::active().single_threaded();
+    /// let matrix = Matrix::with_backend(vec![0, 2], vec![1, 0], vec![4.0, 3.0], 2, backend)?;
+    /// assert_eq!(matrix.as_rows().row(0).values(), [3.0, 4.0]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn with_backend(
+        offsets: Vec<usize>,
+        columns: Vec<u32>,
+        values: Vec<f32>,
+        dim: usize,
+        backend: Backend,
+    ) -> Result<Self, Error> {
+        Self::with_context(offsets, columns, values, dim, backend.into())
     }
 
     /// [`new`](Self::new) in `context`.
