@@ -112,7 +112,8 @@ fn safe_squares<L: Lanes>(lanes: L, vectors: &[&[f32]], out: &mut PerQuery) -> b
 /// were none.
 #[inline(always)]
 fn keep_safe(sums: &mut [f32], sign: f32) -> bool {
-    let mut all_safe = true;
+    // `black_box` keeps the compiler from making masked stores of a multiplication by 1 on AVX2.
+    let (sign, mut all_safe) = (black_box(sign), true);
     for sum in sums {
         let is_safe = sum.abs().in_safe_range();
         *sum *= if is_safe { sign } else { f32::NAN };

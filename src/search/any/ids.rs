@@ -4,19 +4,20 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
-use super::sorted_map::SortedMap;
+use imbl::OrdMap;
+
 use super::{AnyIndex, AnyRow, AnyRows};
 use crate::{Context, Element, Error, Id, Index, RowSet, Search, memory, sparse};
 
-/// Ids are added one by one, unless they number more than one for this many rows of the index.
-const ROWS_PER_INSERT: usize = 16;
+/// The entries that go into a map between two looks at whether the call is cancelled.
+const ENTRIES_PER_CHECK: usize = 1 << 16;
 
 /// The id of every live row. A clone shares all that it does not change.
 #[derive(Clone, Default)]
 pub struct Ids {
     /// By [`key`].
-    positions: SortedMap<(u64, Id), usize>,
-    by_position: SortedMap<usize, Id>,
+    positions: OrdMap<(u64, Id), usize>,
+    by_position: OrdMap<usize, Id>,
 }
 
 /// The id behind a number that nearly always decides a comparison, so that no text has to be read.
@@ -29,35 +30,38 @@ fn key(id: Id) -> (u64, Id) {
 }
 
 impl Ids {
-    /// The ids of `rows`, whose positions ascend.
-    fn new(rows: impl Iterator<Item = (usize, Id)>, context: Context) -> Result<Self, Error> {
-        let (by_position, tracker) = (SortedMap::from_sorted(rows), context.tracker(0));
-        let mut keyed = memory::with_capacity(by_position.iter().count())?;
-        keyed.extend(by_position.iter().map(|(position, id)| (key(id.clone()), *position)));
+    /// Adds the ids of `rows`, whose positions ascend. None of them is here yet.
+    fn add(
+        &mut self,
+        rows: impl Iterator<Item = (usize, Id)>,
+        context: Context,
+    ) -> Result<(), Error> {
+        let (tracker, mut keyed) = (context.tracker(0), Vec::new());
+        let check = |done: usize| {
+            if (done + 1).is_multiple_of(ENTRIES_PER_CHECK) { tracker.check() } else { Ok(()) }
+        };
+        for (position, id) in rows {
+            check(keyed.len())?;
+            memory::push(&mut keyed, (key(id.clone()), position), 1)?;
+            self.by_position.insert(position, id);
+        }
+        // In order, the inserts stay in the cache.
         tracker.sort(&mut keyed, &|((number, _), _)| *number)?;
-        for run in keyed.chunk_by_mut(|a, b| a.0.0 == b.0.0).filter(|run| run.len() > 1) {
-            run.sort_unstable();
-            if let Some([((_, id), _), _]) = run.array_windows().find(|[a, b]| a.0 == b.0) {
-                return Err(Error::RepeatedId { id: id.clone() });
+        for (done, (key, position)) in keyed.into_iter().enumerate() {
+            check(done)?;
+            if self.positions.insert(key, position).is_some() {
+                return Err(Error::RepeatedId { id: self.by_position[&position].clone() });
             }
         }
-        Ok(Self { positions: SortedMap::from_sorted(keyed.into_iter()), by_position })
+        Ok(())
     }
 
     fn iter(&self) -> impl Iterator<Item = &Id> {
-        self.by_position.iter().map(|(_, id)| id)
+        self.by_position.values()
     }
 
     fn position(&self, id: Id) -> Option<usize> {
         self.positions.get(&key(id)).copied()
-    }
-
-    /// Adds ids that are all new.
-    fn append(&mut self, other: &Self) {
-        for (key, position) in other.positions.iter().cloned() {
-            self.by_position.insert(position, key.1.clone());
-            self.positions.insert(key, position);
-        }
     }
 
     pub(super) fn remove(&mut self, position: usize) {
@@ -121,8 +125,10 @@ impl<'a> AnyIndex<'a> {
         ids: impl IntoIterator<Item = impl Into<Id>>,
         context: Context,
     ) -> Result<(), Error> {
-        let ids = Ids::default().collect(ids, self.len())?;
-        self.ids = Some(Ids::new(self.iter().map(|(position, _)| position).zip(ids), context)?);
+        let mut all = Ids::default();
+        let ids = all.collect(ids, self.len())?;
+        all.add(self.iter().map(|(position, _)| position).zip(ids), context)?;
+        self.ids = Some(all);
         Ok(())
     }
 
@@ -176,7 +182,7 @@ impl<'a> AnyIndex<'a> {
         context: Context,
     ) -> Result<Vec<usize>, Error> {
         let rows = rows.into();
-        let known = if self.is_empty() { Ids::default() } else { self.require_ids()?.clone() };
+        let mut known = if self.is_empty() { Ids::default() } else { self.require_ids()?.clone() };
         let ids = known.collect(ids, rows.len())?;
         let (mut positions, mut replaced) = (memory::with_capacity(ids.len())?, HashSet::new());
         let (first_new, mut next) = (self.next_position(), self.next_position());
@@ -192,17 +198,9 @@ impl<'a> AnyIndex<'a> {
         }
         let added =
             positions.iter().copied().zip(ids).filter(|&(position, _)| position >= first_new);
-        if (next - first_new) * ROWS_PER_INSERT > self.len() {
-            let all = Ids::new(known.by_position.iter().cloned().chain(added), context)?;
-            self.store(&positions, rows, context)?;
-            self.ids = Some(all);
-        } else {
-            let added = Ids::new(added, context)?;
-            self.store(&positions, rows, context)?;
-            // While the clone lives, a change would have to copy what the two share.
-            drop(known);
-            self.ids.get_or_insert_default().append(&added);
-        }
+        known.add(added, context)?;
+        self.store(&positions, rows, context)?;
+        self.ids = Some(known);
         Ok(positions)
     }
 

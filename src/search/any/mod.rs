@@ -7,8 +7,6 @@ pub(super) mod id;
 #[cfg(feature = "ids")]
 mod ids;
 mod rows;
-#[cfg(feature = "ids")]
-mod sorted_map;
 mod unindexed;
 
 use std::fmt;
