@@ -1,8 +1,10 @@
 """Ids, files, metrics, compact and borrowed rows, and duplicates."""
 
+import copy
 import gc
 import pickle
 import sys
+from functools import partial
 
 import cosimd
 import numpy as np
@@ -102,6 +104,50 @@ def test_a_row_set_changes():
     tenant.discard("c")
     index, tenant = pickle.loads(pickle.dumps((index, tenant)))
     assert index.copy().search(np.ones(9), 9, within=tenant)[1].tolist() == ["b", "d"]
+
+
+@pytest.mark.parametrize("set_is_for_the_copy", [False, True])
+@pytest.mark.parametrize(
+    ("ids", "store"),
+    [
+        (["a"], lambda index, name: index.upsert(name, [1, 1]) or name),
+        (None, lambda index, _: index.add([1, 1])),
+        (None, lambda index, _: index.extend([[1, 1]])),
+    ],
+)
+def test_a_row_set_is_refused_by_a_copy_that_has_diverged(ids, store, set_is_for_the_copy):
+    index = Index([[1, 0]], ids=ids)
+    mine, theirs = (index.copy(), index) if set_is_for_the_copy else (index, index.copy())
+    tenant, snapshot = RowSet(mine.ids(), index=mine), index.copy()
+    tenant.add(store(mine, "mine"))
+    store(theirs, "theirs")
+    for other in (theirs, theirs.copy()):
+        for call in (partial(other.search, [1, 0]), other.neighbors, other.pairs, other.duplicates):
+            with pytest.raises(ValueError, match="make a RowSet for this index"):
+                call(1, within=tenant)
+    for same in (mine, mine.copy()):
+        assert_array_equal(same.search([1, 0], 9, within=tenant)[1], mine.ids())
+    if not set_is_for_the_copy:
+        assert_array_equal(snapshot.search([1, 0], 9, within=tenant)[1], snapshot.ids())
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+@each_id
+def test_a_row_set_discards_ids_that_the_index_has_removed(names, duplicate):
+    index = Index(np.eye(4), ids=names)
+    tenant = RowSet(names, index=index)
+    index.remove(names[:3])
+    index.upsert(names[1:3], np.eye(4)[1:3])
+    for rows in (duplicate(tenant), tenant):
+        rows.discard(names[:2])
+        rows.add(names[2:])
+        assert (len(rows), rows.positions().tolist()) == (2, [3, 5])
+
+
+@pytest.mark.parametrize("ids", [["a"], "a", pd.Series(["a"])])
+def test_a_row_set_of_ids_asks_for_the_index(ids):
+    with pytest.raises(TypeError, match="pass index="):
+        RowSet(ids)
 
 
 def through_a_pickle(index, _):

@@ -29,7 +29,7 @@ class Index:
 
     Args:
         X: The rows. Arrays of float16, int8 and uint8 keep their type, and all else becomes float32.
-        ids: An integer or a string for each row. Methods then take and return ids for positions.
+        ids: An integer or a string for each row, which methods then use instead of its position.
         metric: "cosine", or for dense rows "dot" or "squared_euclidean".
         copy: If false, the index reads `X` in place, and you must not change `X` afterwards.
 
@@ -61,8 +61,14 @@ class Index:
         self.metadata = metadata
         self._index, self._columns, self._row_labels = index, columns, None
         self._kind, self._dim, self._metric, self._has_ids = index.description()
-        # Shared with copies, in which an id has the same position.
-        self._origin = object()
+        # Indexes of one origin never give a position to different rows, since only one of them,
+        # which is not a copy, adds rows.
+        self._origin, self._is_copy = object(), False
+
+    def _leave_origin(self) -> None:
+        """Comes before any change that may add rows."""
+        if self._is_copy:
+            self._origin, self._is_copy = object(), False
 
     def search(
         self,
@@ -215,7 +221,7 @@ class Index:
         >>> cosimd.Index([[0, 1]]).add([3, 4])
         1
         """
-        return self._index.extend(self._one_row(row))[0]
+        return self._append(self._one_row(row))[0]
 
     def extend(self, X: Rows) -> range:
         """Adds a copy of each row of `X`, and returns their positions. On an error none is added.
@@ -223,7 +229,7 @@ class Index:
         >>> cosimd.Index([[0, 1]]).extend([[3, 4], [4, 3]])
         range(1, 3)
         """
-        return range(*self._index.extend(self._stored(X, _inputs.rows(X, "X", self._dim), "X")))
+        return range(*self._append(self._stored(X, _inputs.rows(X, "X", self._dim), "X")))
 
     def upsert(self, ids: Id | Iterable[Id], X: Rows) -> None:
         """Stores a copy of each row of `X` under its id, in place of any row that had that id.
@@ -236,7 +242,9 @@ class Index:
         array(['tea', 'gin'], dtype=object)
         """
         rows = self._stored(X, _inputs.queries(X, self._dim, "X"), "X")
-        self._index.upsert(_ids_of_rows(ids, X), rows)
+        id_list = _ids_of_rows(ids, X)
+        self._leave_origin()
+        self._index.upsert(id_list, rows)
         self._has_ids = True
 
     def replace(self, position: Id, row: Rows) -> None:
@@ -301,7 +309,7 @@ class Index:
         (0, 1)
         """
         other = object.__new__(type(self))
-        vars(other).update(vars(self), _index=self._index.copy())
+        vars(other).update(vars(self), _index=self._index.copy(), _is_copy=True)
         return other
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -383,6 +391,10 @@ class Index:
         id_list = None if ids is None else ids.tolist()
         index = _core.Index.copied(rows, metric, id_list, layout)
         self._wrap(index, state.get("columns"), state.get("metadata", ""))
+
+    def _append(self, rows: Input) -> tuple[int, int]:
+        self._leave_origin()
+        return self._index.extend(rows)
 
     def _rows(self, positions: Array) -> Any:
         rows = self._index.rows(positions.astype(np.uintp))

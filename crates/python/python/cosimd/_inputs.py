@@ -246,16 +246,18 @@ def ids(value: Any) -> list[Any]:
     return [value] if isinstance(value, str | bytes) or not np.iterable(value) else list(value)
 
 
-def positions(value: Any, name: str) -> NDArray[np.uintp]:
-    """One position, or any collection of them."""
+def positions(
+    value: Any, name: str, for_ids: str = "ids need an index that has them"
+) -> NDArray[np.uintp]:
+    """One position, or any collection of them. `for_ids` is the advice if they are strings."""
     if isinstance(value, range):
         value = np.arange(value.start, value.stop, value.step)
     listed = hasattr(value, "__array__") or not np.iterable(value)
     array = np.atleast_1d(to_array(value if listed else list(value), name))
     if array.size and array.dtype.kind not in "iu":
         advice = "; numpy.flatnonzero gives those of a mask" if array.dtype == bool else ""
-        if array.dtype.kind in "SUT":
-            advice = "; ids need an index that has them"
+        if array.dtype.kind in "SUT" or isinstance(array.flat[0], str):
+            advice = f"; {for_ids}"
         raise TypeError(f"{name} must hold integer positions, not {array.dtype}{advice}")
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, but has shape {array.shape}")
