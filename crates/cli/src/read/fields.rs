@@ -5,20 +5,11 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Options, some_of};
 
 /// Names for a field that identifies its row, the best first.
-const LABEL_NAMES: [&str; 12] = [
-    "custom_id",
-    "id",
-    "_id",
-    "word",
-    "token",
-    "term",
-    "name",
-    "key",
-    "label",
-    "title",
-    "text",
-    "index",
-];
+const KEY_NAMES: [&str; 8] = ["custom_id", "id", "_id", "word", "token", "term", "name", "key"];
+/// Names for a field that describes its row. It is the label only where there is no id.
+const DESCRIPTION_NAMES: [&str; 3] = ["label", "title", "text"];
+/// What a row may be called in the name of its own id. A `user_id` may be that of many rows.
+const ROW_WORDS: [&str; 6] = ["doc", "document", "chunk", "passage", "record", "row"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -55,7 +46,7 @@ impl Chosen {
             if let (Some(first), Some(later)) = (first, later) {
                 ensure!(
                     first.eq_ignore_ascii_case(later),
-                    "the {role} are in \"{later}\", but those of the first shard are in \"{first}\"; shards need the same columns"
+                    "the {role} are in \"{later}\", but those of the first shard are in \"{first}\"; shards need the same names"
                 );
             }
         }
@@ -64,7 +55,19 @@ impl Chosen {
 }
 
 pub fn is_label_name(name: &str) -> bool {
-    is_id_name(name) || LABEL_NAMES.contains(&name.to_lowercase().as_str())
+    is_id_name(name) || is_description_name(name) || is_any_of(name, &KEY_NAMES) || is_index(name)
+}
+
+pub fn is_description_name(name: &str) -> bool {
+    is_any_of(name, &DESCRIPTION_NAMES)
+}
+
+fn is_index(name: &str) -> bool {
+    name.eq_ignore_ascii_case("index")
+}
+
+fn is_any_of(name: &str, names: &[&str]) -> bool {
+    names.iter().any(|other| name.eq_ignore_ascii_case(other))
 }
 
 /// `id`, `userId`, `doc_id` and the like, which are not ordinary words.
@@ -77,7 +80,14 @@ pub fn is_id_name(name: &str) -> bool {
 }
 
 fn is_main_id(name: &str) -> bool {
-    ["id", "_id", "custom_id"].iter().any(|id| name.eq_ignore_ascii_case(id))
+    is_any_of(name, &["id", "_id", "custom_id"])
+}
+
+/// `doc_id`, `chunkId` and the like.
+fn is_row_id(name: &str) -> bool {
+    let name = name.to_lowercase();
+    name.strip_suffix("id")
+        .is_some_and(|stem| ROW_WORDS.contains(&stem.trim_end_matches(['_', '-', ' '])))
 }
 
 /// pandas saves its index without a name, and reads it back as "Unnamed: 0".
@@ -207,11 +217,31 @@ pub fn label(fields: &[Field<'_>], content: usize, options: &Options) -> Result<
             Field { name, kind } => is_id_name(name) && (kind == Kind::Float || is_main_id(name)),
         })
     };
-    let named = |test: &dyn Fn(&str) -> bool| usable().find(|&at| test(fields[at].name));
+    let columns: Vec<_> = usable().map(|at| (at, fields[at].name)).collect();
     let is_only_other = others().count() == 1 && options.text_column.is_none();
-    Ok((LABEL_NAMES.iter())
-        .find_map(|wanted| named(&|name| name.eq_ignore_ascii_case(wanted)))
-        .or_else(|| named(&is_id_name))
-        .or_else(|| named(&is_unnamed))
+    Ok(label_by_name(&columns)?
+        .or_else(|| usable().find(|&at| is_unnamed(fields[at].name)))
         .or_else(|| usable().next().filter(|_| is_only_other)))
+}
+
+/// Of `columns`, each a number and a name, the one whose name best marks it as the label.
+pub fn label_by_name(columns: &[(usize, &str)]) -> Result<Option<usize>> {
+    let first_of = |names: &[&str]| {
+        let called = |wanted| columns.iter().find(|(_, name)| name.eq_ignore_ascii_case(wanted));
+        names.iter().copied().find_map(called).map(|&(column, _)| column)
+    };
+    if let Some(column) = first_of(&KEY_NAMES).or_else(|| first_of(&["uuid"])) {
+        return Ok(Some(column));
+    }
+    let description = first_of(&DESCRIPTION_NAMES);
+    let ids: Vec<_> = columns.iter().filter(|(_, name)| is_id_name(name)).collect();
+    match ids[..] {
+        [] => Ok(description.or_else(|| first_of(&["index"]))),
+        [&(column, name)] if description.is_none() || is_row_id(name) => Ok(Some(column)),
+        _ => {
+            let names = columns.iter().map(|&(_, name)| name);
+            let candidates = names.filter(|name| is_id_name(name) || is_description_name(name));
+            bail!("the label could be any of {}; pass --label-column", some_of(candidates))
+        }
+    }
 }

@@ -250,6 +250,17 @@ fn npz_arrays_are_chosen_by_name() {
 }
 
 #[test]
+fn shards_must_give_their_arrays_the_same_name() {
+    let tensor = |name| safetensors(&[(name, "F32", &floats(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]))]);
+    let folder = Folder::with_files().and("a", tensor("titles")).and("b", tensor("bodies"));
+    for other in ["b", "numpy-compressed.npz"] {
+        let parts = [other, "the vectors are in", "titles"];
+        folder.fail(&format!("pairs a {other} --min-score 0"), &parts);
+    }
+    assert_eq!(folder.hits("pairs a a --min-score 0").len(), 6);
+}
+
+#[test]
 fn fvecs_are_known_by_name_or_by_content() {
     let row = |row: &[f32]| [&(row.len() as u32).to_le_bytes()[..], &floats(row)].concat();
     let file: Vec<u8> = ROWS.iter().flat_map(|values| row(values)).collect();

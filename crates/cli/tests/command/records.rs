@@ -149,3 +149,36 @@ fn shards_must_have_their_vectors_and_labels_in_the_same_columns() {
         folder.fail(&format!("pairs a.jsonl c.jsonl --min-score 0 {options}"), &parts);
     }
 }
+
+#[test]
+fn an_id_is_preferred_to_a_description_or_the_run_stops() {
+    // Each cell holds its column's name, so the output shows which column is the label.
+    for (names, label) in [
+        (["text", "doc_id"], Some("doc_id")),
+        (["title", "uuid"], Some("uuid")),
+        (["label", "chunkId"], Some("chunkId")),
+        (["title", "id"], Some("id")),
+        (["word", "doc_id"], Some("word")),
+        (["name", "user_id"], Some("name")),
+        (["title", "category_id"], None),
+    ] {
+        let [a, b] = names;
+        let json = format!(r#"{{"{a}":"{a}.","{b}":"{b}.","body":"fox","vector":[0.3,0.4]}}"#);
+        let folder = Folder::with("t.jsonl", format!("{json}\n{json}\n"))
+            .and("t.csv", format!("{a},{b},body,x,y\n{a}.,{b}.,fox,.3,.4\n{a}.,{b}.,fox,.3,.4\n"));
+        for input in ["t.jsonl", "t.csv", "t.jsonl --text-column body", "t.csv --text-column body"]
+        {
+            let run = format!("pairs {input} --min-score 0");
+            let expect = |run: &str, name: &str| {
+                folder.expect(run, &[(&format!("{name}."), &format!("{name}."), 1.0)]);
+            };
+            match label {
+                Some(name) => expect(&run, name),
+                None => folder.fail(&run, &[a, b, "--label-column"]),
+            }
+            expect(&format!("{run} --label-column {a}"), a);
+        }
+    }
+    Folder::with("t.jsonl", r#"{"doc_id":1,"chunk_id":2,"vector":[0.3,0.4]}"#)
+        .fail("matrix t.jsonl", &["chunk_id, doc_id", "--label-column"]);
+}

@@ -69,9 +69,11 @@ pub fn npz(source: Source, options: &Options) -> Result<Vectors> {
         }
     };
     let mut vectors = read_stream(archive.by_index(member)?).with_context(|| array(member))?;
+    vectors.chosen.vector = Some(names[member].into());
     if let Some(member) = options.stated_label(|name| fields::find(&names, name))? {
         let labels = read_labels(archive.by_index(member)?, vectors.len()?);
         vectors.labels = Some(labels.with_context(|| array(member))?);
+        vectors.chosen.label = Some(names[member].into());
     }
     Ok(vectors)
 }

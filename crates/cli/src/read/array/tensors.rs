@@ -30,7 +30,10 @@ pub fn safetensors(source: Source, options: &Options) -> Result<Vectors> {
     let (name, layout) = choose(&header, options)?;
     let start = size_of::<u64>() + header_bytes;
     let bytes = start + layout.bytes.start..start + layout.bytes.end;
-    Layout { bytes, ..layout }.read(file).with_context(|| format!("tensor {name}"))
+    let mut vectors =
+        Layout { bytes, ..layout }.read(file).with_context(|| format!("tensor {name}"))?;
+    vectors.chosen.vector = Some(name);
+    Ok(vectors)
 }
 
 /// Checks the header before it unpacks anything, and unpacks little more than that promises.

@@ -6,8 +6,8 @@ use super::cell::{is_boolean, is_gap, is_list, is_number, whole};
 use super::doubtful;
 use super::sheet::Row;
 use crate::read::fields::{
-    self, ends_in_vector_name, is_id_name, is_label_name, is_unnamed, is_usual_vector_name,
-    is_vector_name,
+    self, ends_in_vector_name, is_description_name, is_id_name, is_label_name, is_unnamed,
+    is_usual_vector_name, is_vector_name,
 };
 use crate::read::source::Notices;
 use crate::read::{Options, count, quoted, some_of};
@@ -168,14 +168,10 @@ impl Columns<'_> {
             kept().filter(is_marked).filter(|_| !options.all_columns).collect::<Vec<_>>()
         };
         let (named, indexes) = (marked(is_label_name), marked(is_unnamed));
-        // A column called "text" gives way to an id, wherever that stands.
-        let is_text = |column: &usize| {
-            self.name(*column).is_some_and(|name| name.eq_ignore_ascii_case("text"))
+        let label = match stated {
+            None => self.label(&named)?.or(texts.first().or(indexes.first()).copied()),
+            stated => stated,
         };
-        let id = named.iter().find(|&&column| self.name(column).is_some_and(is_id_name));
-        let id = id.filter(|_| named.first().is_some_and(is_text));
-        let label =
-            stated.or(id.or([&named, &texts, &indexes].into_iter().flatten().next()).copied());
         let is_id = |column: &usize| {
             Some(*column) == label || named.contains(column) || indexes.contains(column)
         };
@@ -219,6 +215,22 @@ impl Columns<'_> {
         let empty =
             holding(Content::Nothing).into_iter().filter(|column| !is_used(column)).collect();
         Ok(Roles { label, values, is_list: false, empty })
+    }
+
+    /// The first of the columns `named` as labels, unless it is a description and another an id.
+    fn label(&self, named: &[usize]) -> Result<Option<usize>> {
+        let candidates = self.with_names(named.iter().copied());
+        let starts_with_description =
+            candidates.first().is_some_and(|(_, name)| is_description_name(name));
+        if starts_with_description && candidates.iter().any(|(_, name)| is_id_name(name)) {
+            return fields::label_by_name(&candidates);
+        }
+        Ok(named.first().copied())
+    }
+
+    /// Those of `columns` that have a name, each with it.
+    pub fn with_names(&self, columns: impl Iterator<Item = usize>) -> Vec<(usize, &str)> {
+        columns.filter_map(|column| Some((column, self.name(column)?))).collect()
     }
 
     /// The one column of `lists`, unless it or the `numbers` could each be the vectors.

@@ -7,7 +7,7 @@ use super::sheet::{Row, Sheet, first_records};
 use super::{header, parse_rows, push_label, sample};
 use crate::read::batch::Batch;
 use crate::read::dataset::Empty;
-use crate::read::fields::{is_id_name, is_label_name};
+use crate::read::fields::label_by_name;
 use crate::read::source::{Notices, Source};
 use crate::read::{Format, Options, lines};
 
@@ -22,11 +22,11 @@ pub fn text(source: Source, format: Format, options: &Options) -> Result<Batch> 
     let names = take_header(&mut sample, name, options, &notices)?;
     let columns = Columns { rows: &sample, names };
     let column = columns.find(name)?;
-    let named = |test: fn(&str) -> bool| {
-        (0..columns.width()).find(|&other| other != column && columns.name(other).is_some_and(test))
+    let others = columns.with_names((0..columns.width()).filter(|&other| other != column));
+    let label = match options.stated_label(|name| columns.find(name))? {
+        None => label_by_name(&others)?,
+        stated => stated,
     };
-    let stated = options.stated_label(|name| columns.find(name))?;
-    let label = stated.or_else(|| named(is_id_name)).or_else(|| named(is_label_name));
     parse_rows(sheet, &columns, blocks, &notices, |row, batch| {
         batch
             .texts
