@@ -115,6 +115,11 @@ fn another_list_is_never_taken_for_the_vector() {
 }
 
 #[test]
+fn a_wide_table_is_joined_from_all_its_columns_and_row_groups() {
+    Folder::with_files().expect_rows("pyarrow-wide.parquet", WORDS);
+}
+
+#[test]
 fn an_id_of_any_type_is_the_label_or_an_error() {
     let folder = Folder::with_files();
     let uuids =

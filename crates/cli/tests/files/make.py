@@ -89,6 +89,13 @@ def with_other_ids() -> None:
         pq.write_table(pa.table(COLUMNS | {"id": column}), HERE / "ids" / f"{name}.parquet")
     wide = {"name": TEXTS, **dict(zip("xyz", ROWS.T, strict=True))}
     pq.write_table(pa.table({"id": ids["uuid"]} | wide), HERE / "ids" / "uuid-wide.parquet")
+    # The zeros leave the cosines as they are, and put the values far apart.
+    spread = np.zeros((3, 36), np.float32)
+    spread[:, ::17] = ROWS
+    table = pa.table({f"e{at}": column for at, column in enumerate(spread.T)} | {"id": LABELS})
+    pq.write_table(
+        table, HERE / "pyarrow-wide.parquet", 2, store_schema=False, write_statistics=False
+    )
 
 
 def with_numpy() -> None:

@@ -2,9 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
 use bytes::Bytes;
 use cosimd::memory;
 use parquet::arrow::ProjectionMask;
@@ -25,6 +28,12 @@ use crate::read::source::Notices;
 
 const DAMAGED: &str = "the Parquet file is damaged or cut short";
 
+/// The columns that one reader decodes. Each has its own decompressor, and in a wide table the page
+/// faults of holding all of those at once cost more than the decoding.
+const BAND_COLUMNS: usize = 16;
+/// A row group that is read by bands is held whole, so one with more values is read by rows.
+const MOST_HELD_VALUES: usize = 1 << 24;
+
 pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
     let file = SharedFile { len: file.metadata()?.len(), file: Arc::new(file), offset: 0 };
     let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).context(DAMAGED)?;
@@ -39,13 +48,19 @@ pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
             .with_projection(ProjectionMask::roots(metadata.parquet_schema(), columns.to_vec()))
             .with_batch_size(rows)
     };
+    // The first `rows` rows of `groups`, decoded a few columns at a time.
+    let read_by_bands = |columns: &[usize], groups: Range<usize>, rows: usize| {
+        let read_band = |band: &[usize]| {
+            let batches = reader(band, rows).with_row_groups(groups.clone().collect());
+            batches.build().context(DAMAGED)?.next().context(Empty)?.context(DAMAGED)
+        };
+        let bands: Vec<_> = columns.par_chunks(BAND_COLUMNS).map(read_band).collect();
+        join_columns(&bands.into_iter().collect::<Result<Vec<_>>>()?)
+    };
     let all_columns = Vec::from_iter(0..metadata.schema().fields().len());
-    let sample = reader(&all_columns, sample_rows(all_columns.len()))
-        .build()
-        .context(DAMAGED)?
-        .next()
-        .context(Empty)?;
-    let (mut plan, mut all) = Plan::new(&sample.context(DAMAGED)?, options, notices)?;
+    ensure!(!all_columns.is_empty(), Empty);
+    let sample = read_by_bands(&all_columns, 0..groups.len(), sample_rows(all_columns.len()))?;
+    let (mut plan, mut all) = Plan::new(&sample, options, notices)?;
     let (columns, dim) = (plan.project(), all.dim);
 
     let lens: Vec<usize> = groups
@@ -66,13 +81,26 @@ pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
     let parts: Vec<Result<Batch>> = (tasks.into_par_iter())
         .map(|(group, rows, mut out)| {
             let (mut part, mut row) = (Batch::new(dim), rows.start);
-            let batches = reader(&columns, plan.batch_rows(dim)).with_row_groups(vec![group]);
-            for batch in batches.build().context(DAMAGED)? {
-                let batch = batch.context(DAMAGED)?;
+            let mut convert = |batch: RecordBatch| {
                 let out = out.split_off_mut(..batch.num_rows() * dim).context(DAMAGED)?;
                 plan.convert(&batch, row, out, &mut part)?;
                 row += batch.num_rows();
                 bar.advance(batch.num_rows());
+                anyhow::Ok(())
+            };
+            let step = plan.batch_rows(dim);
+            if columns.len() > BAND_COLUMNS && (1..=MOST_HELD_VALUES).contains(&(rows.len() * dim))
+            {
+                let whole = read_by_bands(&columns, group..group + 1, rows.len())?;
+                for start in (0..whole.num_rows()).step_by(step) {
+                    convert(whole.slice(start, step.min(whole.num_rows() - start)))?;
+                }
+            } else {
+                for batch in
+                    reader(&columns, step).with_row_groups(vec![group]).build().context(DAMAGED)?
+                {
+                    convert(batch.context(DAMAGED)?)?;
+                }
             }
             ensure!(row == rows.end, DAMAGED);
             Ok(part)
@@ -81,6 +109,13 @@ pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
     parts.into_iter().try_for_each(|part| all.append(&part?))?;
     all.values = values;
     Ok(all)
+}
+
+/// Batches of the same rows, side by side.
+fn join_columns(bands: &[RecordBatch]) -> Result<RecordBatch> {
+    let fields = bands.iter().flat_map(|band| band.schema_ref().fields().iter().cloned());
+    let arrays = bands.iter().flat_map(RecordBatch::columns).cloned().collect();
+    RecordBatch::try_new(Arc::new(Schema::new(Vec::from_iter(fields))), arrays).context(DAMAGED)
 }
 
 /// A file that several threads read at once, each from its own offset. A memory map would do that
