@@ -1,6 +1,6 @@
 //! A report as a picture: bars for the kernels and search, lines for working sets and threads.
 
-use super::report::{Measurement, NAIVE, READ, Report, Section, Unit, round};
+use super::report::{Measurement, NAIVE, READ, Report, Section, Unit, three_digits};
 use super::table;
 use crate::write::svg::{Anchor, Color, FAINT_INK, INK, Point, Svg, text_width};
 
@@ -22,19 +22,12 @@ pub fn draw(report: &Report) -> String {
         &format!("cosimd bench on {}", report.machine.cpu),
     );
     top += 6.0;
-    for (name, fact) in table::facts(report).into_iter().skip(1) {
+    let spread = ("Spread", "whiskers span the middle half of the repeats".into());
+    for (name, fact) in table::facts(report).into_iter().skip(1).chain([spread]) {
         top += ROW;
         svg.text((MARGIN, top), Anchor::Start, FAINT_INK, name);
         svg.text((MARGIN + 90.0, top), Anchor::Start, FAINT_INK, &fact);
     }
-    top += ROW;
-    svg.text((MARGIN, top), Anchor::Start, FAINT_INK, "Spread");
-    svg.text(
-        (MARGIN + 90.0, top),
-        Anchor::Start,
-        FAINT_INK,
-        "whiskers span the middle half of the repeats",
-    );
     top += 2.5 * ROW;
 
     let left_end = kernels(&mut svg, report, (MARGIN, top));
@@ -60,7 +53,7 @@ fn kernels(svg: &mut Svg, report: &Report, corner: Point) -> f64 {
     let peak = report.peak(Unit::Flops, 1);
     let note = |result: &Measurement| {
         let share = result.share_of_peak.map(|share| format!(" ({:.0}%)", 100.0 * share));
-        round(result.rate) + &share.unwrap_or_default()
+        three_digits(result.rate) + &share.unwrap_or_default()
     };
     let bars: Vec<_> = report
         .section(Section::Kernel)
@@ -70,25 +63,18 @@ fn kernels(svg: &mut Svg, report: &Report, corner: Point) -> f64 {
 }
 
 fn searches(svg: &mut Svg, report: &Report, corner: Point) -> f64 {
-    let bar = |result: &'_ Measurement| {
-        let threads = if result.key.threads == 1 {
-            String::new()
-        } else {
-            format!(" ×{}", result.key.threads)
-        };
-        let latency =
-            result.p99_seconds.map(|seconds| format!(", 99% in {}", table::time(seconds)));
-        (
-            format!("{}{threads}", result.key.backend),
-            round(result.rate) + &latency.unwrap_or_default(),
-        )
-    };
     let results = report.section(Section::Search).filter(|result| result.key.unit == Unit::Queries);
-    let bars: Vec<_> = results
-        .map(|result| (result, bar(result)))
-        .map(|(result, (label, note))| Bar { result, label, note })
-        .collect();
+    let bars: Vec<_> = results.map(search_bar).collect();
     draw_bars(svg, corner, "Exact search: queries a second (×threads)", &bars, None)
+}
+
+fn search_bar(result: &Measurement) -> Bar<'_> {
+    let label = match result.key.threads {
+        1 => result.key.backend.clone(),
+        threads => format!("{} ×{threads}", result.key.backend),
+    };
+    let latency = result.p99_seconds.map(|seconds| format!(", 99% in {}", table::time(seconds)));
+    Bar { result, label, note: three_digits(result.rate) + &latency.unwrap_or_default() }
 }
 
 fn working_sets(svg: &mut Svg, report: &Report, corner: Point) -> f64 {
@@ -98,7 +84,7 @@ fn working_sets(svg: &mut Svg, report: &Report, corner: Point) -> f64 {
         Line {
             name,
             color: color(backend),
-            values: results.map(|result| Value::of(result, result.rate)).collect(),
+            values: results.map(|result| Estimate::of(result, result.rate)).collect(),
         }
     };
     let active = report.machine.backend.as_str();
@@ -120,12 +106,12 @@ fn scaling(svg: &mut Svg, report: &Report, corner: Point) -> f64 {
     let ideal = Line {
         name: "ideal".into(),
         color: color(NAIVE),
-        values: threads().map(|count| Value { median: count as f64, quartiles: None }).collect(),
+        values: threads().map(|count| Estimate { median: count as f64, quartiles: None }).collect(),
     };
     let line = |(results, color): (&&[&Measurement], Color)| {
         let values = results
             .iter()
-            .filter_map(|result| Some(Value::of(result, report.speed_up(result)?)))
+            .filter_map(|result| Some(Estimate::of(result, report.speed_up(result)?)))
             .collect();
         Line { name: results[0].key.name.clone(), color, values }
     };
@@ -163,7 +149,7 @@ fn draw_bars(
     if let Some(peak) = peak {
         let (x, height) =
             (base + peak * scale, (bars.len() as f64 + 0.75 * groups.len() as f64) * ROW);
-        svg.text((x, y), Anchor::Middle, FAINT_INK, &format!("f32 peak {}", round(peak)));
+        svg.text((x, y), Anchor::Middle, FAINT_INK, &format!("f32 peak {}", three_digits(peak)));
         svg.line(&[(x, y + ROW / 2.0), (x, y + height)], GRID, 1.5);
         y += ROW;
     }
@@ -194,15 +180,15 @@ struct Line {
     name: String,
     color: Color,
     /// One for each tick.
-    values: Vec<Value>,
+    values: Vec<Estimate>,
 }
 
-struct Value {
+struct Estimate {
     median: f64,
     quartiles: Option<[f64; 2]>,
 }
 
-impl Value {
+impl Estimate {
     /// The result, in the unit in which its rate is `median`.
     fn of(result: &Measurement, median: f64) -> Self {
         Self { median, quartiles: Some(result.quartiles().map(|rate| rate / result.rate * median)) }
@@ -227,7 +213,7 @@ fn draw_lines(
     const HEIGHT: f64 = 160.0;
     svg.text((left, top), Anchor::Heading, INK, title);
     let (start, end, bottom) = (left + 36.0, left + PANEL_WIDTH, top + 2.75 * ROW + HEIGHT);
-    let highest = |value: &Value| value.quartiles.map_or(value.median, |[_, high]| high);
+    let highest = |value: &Estimate| value.quartiles.map_or(value.median, |[_, high]| high);
     let most =
         lines.iter().flat_map(|line| &line.values).map(highest).fold(f64::MIN_POSITIVE, f64::max);
     let step = grid_step(most);

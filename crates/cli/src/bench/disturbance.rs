@@ -31,10 +31,10 @@ impl Report {
                 && result.rate > MOST_SHARE_OF_PEAK * peak.rate
                 && self.peak_for(result).is_some_and(|other| other.key == peak.key)
         };
-        let alone = self.best_peak(peak.key.unit, 1).filter(|_| peak.key.threads > 1);
+        let one_thread = self.best_peak(peak.key.unit, 1).filter(|_| peak.key.threads > 1);
         !peak.is_starved()
             && !peak.is_unsteady()
-            && alone.is_none_or(|alone| peak.rate >= LEAST_SPEED_UP * alone.rate)
+            && one_thread.is_none_or(|one_thread| peak.rate >= LEAST_SPEED_UP * one_thread.rate)
             && !self.results.iter().any(exceeds_it)
     }
 

@@ -73,10 +73,10 @@ impl<'a> Plan<'a> {
     }
 
     fn peaks(&mut self) {
-        let alone = engines().flatten().map(|backend| (backend, &self.pools[0]));
+        let one_thread = engines().flatten().map(|backend| (backend, &self.pools[0]));
         let widest = engines().flatten().last().unwrap_or_else(Backend::active);
-        let together = self.pools[1..].iter().map(|pool| (widest, pool));
-        for (backend, pool) in alone.chain(together).collect::<Vec<_>>() {
+        let many_threads = self.pools[1..].iter().map(|pool| (widest, pool));
+        for (backend, pool) in one_thread.chain(many_threads).collect::<Vec<_>>() {
             let flops =
                 backend.peak_burst(Arithmetic::ROUNDS) as usize * pool.current_num_threads();
             self.add(
@@ -182,8 +182,8 @@ impl<'a> Plan<'a> {
     fn searches(&mut self, problem: &'a Problem<'a>) {
         self.section = Section::Search;
         let backend = Backend::active().to_string();
-        let alone = &self.pools[0];
-        let together = self.pools[1..].last();
+        let one_thread = &self.pools[0];
+        let many_threads = self.pools[1..].last();
         self.add(
             "one query",
             NAIVE.into(),
@@ -193,7 +193,7 @@ impl<'a> Plan<'a> {
         );
         for (name, method) in [("one query", Method::Index), ("one query, no index", Method::Scan)]
         {
-            for pool in iter::once(alone).chain(together) {
+            for pool in iter::once(one_thread).chain(many_threads) {
                 let case = self.add(
                     name,
                     backend.clone(),
@@ -206,7 +206,7 @@ impl<'a> Plan<'a> {
         }
         let work = [1, problem.rows.len()];
         self.add("build the index", backend, Unit::Rows, work, Indexing { problem, built: None })
-            .on(together.unwrap_or(alone));
+            .on(many_threads.unwrap_or(one_thread));
     }
 
     fn scaling(&mut self, problem: &'a Problem<'a>) -> Result<()> {

@@ -13,9 +13,9 @@ const VERSION: u32 = 1;
 /// Changes with anything in `data`, `plan`, `kernels` or `searches` that can move a figure.
 const WORKLOADS: u32 = 1;
 
-/// What stands for a back end for the plain formula in a plain loop.
+/// The `backend` of a result of the plain formula in a plain loop.
 pub const NAIVE: &str = "naive";
-/// The same for a loop that only fetches memory.
+/// The `backend` of a result of a loop that only fetches memory.
 pub const READ: &str = "read";
 
 #[derive(Serialize, Deserialize)]
@@ -171,7 +171,7 @@ impl Report {
             .max_by(|a, b| a.rate.total_cmp(&b.rate))
     }
 
-    /// Its rate, unless measuring it failed.
+    /// The rate of the best peak, unless measuring it failed.
     pub fn peak(&self, unit: Unit, threads: usize) -> Option<f64> {
         self.best_peak(unit, threads).filter(|peak| self.is_trusted(peak)).map(|peak| peak.rate)
     }
@@ -198,7 +198,7 @@ impl Report {
 }
 
 /// Three significant digits, or all of the whole part.
-pub fn round(value: f64) -> String {
+pub fn three_digits(value: f64) -> String {
     let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 4.0) as usize;
     format!("{value:.decimals$}")
 }

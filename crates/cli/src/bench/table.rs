@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::Result;
 use tabwriter::TabWriter;
 
-use super::report::{Key, Measurement, Report, Section, Unit, round};
+use super::report::{Key, Measurement, Report, Section, Unit, three_digits};
 use super::searches::K;
 use crate::write::printable;
 
@@ -76,7 +76,7 @@ pub fn key_cells(key: &Key) -> [String; 3] {
 }
 
 pub fn rate(result: &Measurement) -> String {
-    format!("{} {}", round(result.rate), result.key.unit.symbol())
+    format!("{} {}", three_digits(result.rate), result.key.unit.symbol())
 }
 
 fn cells(report: &Report, result: &Measurement) -> Vec<String> {
@@ -96,7 +96,7 @@ pub fn time(seconds: f64) -> String {
         .into_iter()
         .find(|&(scale, _)| seconds >= scale)
         .unwrap_or((1e-9, "ns"));
-    format!("{} {unit}", round(seconds / scale))
+    format!("{} {unit}", three_digits(seconds / scale))
 }
 
 /// Columns on a terminal, and tabs in a pipe. An empty row starts a new table.

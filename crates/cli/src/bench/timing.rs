@@ -69,7 +69,7 @@ pub fn measure(mut cases: Vec<Case<'_>>, deadline: Instant) -> Result<Vec<Measur
         }
         overrun = start.elapsed().saturating_sub(planned);
     }
-    cases.into_iter().zip(timings).map(|(case, timings)| case.conclude(timings)).collect()
+    cases.into_iter().zip(timings).map(|(case, timings)| case.summarise(timings)).collect()
 }
 
 impl Case<'_> {
@@ -103,7 +103,7 @@ impl Case<'_> {
         }
     }
 
-    fn conclude(self, mut timings: Timings) -> Result<Measurement> {
+    fn summarise(self, mut timings: Timings) -> Result<Measurement> {
         let key = self.key;
         self.workload
             .check()

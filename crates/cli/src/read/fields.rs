@@ -83,11 +83,11 @@ fn is_main_id(name: &str) -> bool {
     is_any_of(name, &["id", "_id", "custom_id"])
 }
 
-/// `doc_id`, `chunkId` and the like.
-fn is_row_id(name: &str) -> bool {
+/// `id`, `uuid`, `doc_id`, `chunkId` and the like, which belong to the row itself.
+pub fn is_own_id(name: &str) -> bool {
     let name = name.to_lowercase();
-    name.strip_suffix("id")
-        .is_some_and(|stem| ROW_WORDS.contains(&stem.trim_end_matches(['_', '-', ' '])))
+    let stem = name.strip_suffix("id").map(|stem| stem.trim_end_matches(['_', '-', ' ']));
+    is_main_id(&name) || name == "uuid" || stem.is_some_and(|stem| ROW_WORDS.contains(&stem))
 }
 
 /// pandas saves its index without a name, and reads it back as "Unnamed: 0".
@@ -237,7 +237,7 @@ pub fn label_by_name(columns: &[(usize, &str)]) -> Result<Option<usize>> {
     let ids: Vec<_> = columns.iter().filter(|(_, name)| is_id_name(name)).collect();
     match ids[..] {
         [] => Ok(description.or_else(|| first_of(&["index"]))),
-        [&(column, name)] if description.is_none() || is_row_id(name) => Ok(Some(column)),
+        [&(column, name)] if description.is_none() || is_own_id(name) => Ok(Some(column)),
         _ => {
             let names = columns.iter().map(|&(_, name)| name);
             let candidates = names.filter(|name| is_id_name(name) || is_description_name(name));

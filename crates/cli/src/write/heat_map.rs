@@ -40,8 +40,13 @@ pub fn draw(rows: &[String], columns: &[String], scores: &[f32]) -> String {
         svg.text((left - GAP, at(row + 0.5, 0.0).1), Anchor::End, INK, label);
         for (column, (other, &score)) in columns.iter().zip(scores).enumerate() {
             let column = column as f64;
-            let tip = format!("{label}, {other}: {score:.4}");
-            svg.rectangle(at(row, column), (cell.0 - 1.0, cell.1 - 1.0), color(score), Some(&tip));
+            let tooltip = format!("{label}, {other}: {score:.4}");
+            svg.rectangle(
+                at(row, column),
+                (cell.0 - 1.0, cell.1 - 1.0),
+                color(score),
+                Some(&tooltip),
+            );
             if shows_scores {
                 let ink = if score.abs() > 0.65 { PAPER } else { INK };
                 let text = format!("{score:.2}").replace("-0.00", "0.00");

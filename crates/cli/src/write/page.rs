@@ -109,10 +109,10 @@ impl Page {
             (Name::Row(row), _) => self.cells.write_field(itoa::Buffer::new().format(row)),
             (Name::Label(label), Style::Aligned) => self.cells.write_field(&*printable(label)),
             (Name::Label(label), Style::Csv) => {
-                self.cells.write_field(&*inert(label, &[';', '\t', '\n', '\r']))
+                self.cells.write_field(&*escape_formulas(label, &[';', '\t', '\n', '\r']))
             }
             (Name::Label(label), _) => {
-                self.cells.write_field(&*inert(&printable(label), &[';', ',']))
+                self.cells.write_field(&*escape_formulas(&printable(label), &[';', ',']))
             }
         }?;
         Ok(())
@@ -154,7 +154,7 @@ impl Page {
 
 /// Puts an apostrophe before whatever a spreadsheet would run as a formula: the label, or a part
 /// of it, if the spreadsheet splits at one of the `other_separators` and so misses the quotes.
-fn inert<'a>(label: &'a str, other_separators: &[char]) -> Cow<'a, str> {
+fn escape_formulas<'a>(label: &'a str, other_separators: &[char]) -> Cow<'a, str> {
     const STARTS: [char; 4] = ['=', '+', '-', '@'];
     if !label.contains(STARTS) {
         return label.into();

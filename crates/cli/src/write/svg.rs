@@ -54,12 +54,13 @@ impl Svg {
         (x, y): Point,
         (width, height): Point,
         fill: Color,
-        tip: Option<&str>,
+        tooltip: Option<&str>,
     ) {
-        let tip =
-            tip.map(|tip| format!("<title>{}</title>", escape(printable(tip)))).unwrap_or_default();
+        let tooltip = tooltip
+            .map(|tooltip| format!("<title>{}</title>", escape(printable(tooltip))))
+            .unwrap_or_default();
         self.0 += &format!(
-            "<rect x='{x:.1}' y='{y:.1}' width='{width:.1}' height='{height:.1}' fill='{fill}'>{tip}</rect>\n"
+            "<rect x='{x:.1}' y='{y:.1}' width='{width:.1}' height='{height:.1}' fill='{fill}'>{tooltip}</rect>\n"
         );
     }
 

@@ -144,14 +144,17 @@ fn shards_must_have_their_vectors_and_labels_in_the_same_columns() {
         .and("a.jsonl", r#"{"id":"a","title_emb":[1.0,2,3],"text":"x"}"#)
         .and("b.jsonl", r#"{"id":"b","body_emb":[1.0,2,3]}"#)
         .and("c.jsonl", r#"{"name":"c","title_emb":[1.0,2,3],"text":"x"}"#)
-        .and("d.csv", "id,body_emb\nd,\"[1.0,2,3]\"\n");
+        .and("d.csv", "id,body_emb\nd,\"[1.0,2,3]\"\n")
+        .and("e.csv", "name,text,title_emb\ne,x,\"[1.0,2,3]\"\n");
     for other in ["b.jsonl", "d.csv", "pandas.parquet"] {
         let parts = [other, "the vectors are in", "title_emb"];
         folder.fail(&format!("pairs a.jsonl {other} --min-score 0"), &parts);
     }
     for options in ["", "--text-column text"] {
         let parts = ["the labels are in \"name\"", "\"id\""];
-        folder.fail(&format!("pairs a.jsonl c.jsonl --min-score 0 {options}"), &parts);
+        for other in ["c.jsonl", "e.csv"] {
+            folder.fail(&format!("pairs a.jsonl {other} --min-score 0 {options}"), &parts);
+        }
     }
 }
 
@@ -165,7 +168,7 @@ fn an_id_is_preferred_to_a_description_or_the_run_stops() {
         (["title", "id"], Some("id")),
         (["word", "doc_id"], Some("word")),
         (["name", "user_id"], Some("name")),
-        (["title", "category_id"], None),
+        (["text", "category_id"], None),
     ] {
         let [a, b] = names;
         let json = format!(r#"{{"{a}":"{a}.","{b}":"{b}.","body":"fox","vector":[0.3,0.4]}}"#);

@@ -30,7 +30,7 @@ const DAMAGED: &str = "the Parquet file is damaged or cut short";
 
 /// The columns that one reader decodes. Each has its own decompressor, and in a wide table the page
 /// faults of holding all of those at once cost more than the decoding.
-const BAND_COLUMNS: usize = 16;
+const BAND_COLUMNS: usize = 32;
 /// A row group that is read by bands is held whole, so one with more values is read by rows.
 const MOST_HELD_VALUES: usize = 1 << 24;
 

@@ -102,8 +102,10 @@ impl Plan {
             .map(|row| Row::new(row, cells.iter().map(|column| &column[row]).collect()))
             .collect();
         let names = fields.iter().map(|field| field.name.to_owned()).collect();
-        let roles = Columns { rows: &rows, names: Some(names) }.roles(&options, notices)?;
+        let table = Columns { rows: &rows, names: Some(names) };
+        let roles = table.roles(&options, notices)?;
         let mut batch = Batch::new(roles.values.len());
+        batch.chosen.label = table.label_name(roles.label);
         batch.columns = roles.values.iter().map(|&column| fields[column].name.into()).collect();
         Ok((Self { content: Content::Numbers, columns: roles.values, label: roles.label }, batch))
     }

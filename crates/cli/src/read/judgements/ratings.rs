@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashSet;
 
 use crate::read::source::Source;
-use crate::read::table::{self, Columns, Content, Row, Sheet};
+use crate::read::table::{self, Columns, Content, Dialect, Row};
 use crate::read::{Options, lines};
 
 pub struct Rating {
@@ -20,10 +20,10 @@ const RATING_NAMES: [&str; 7] =
 pub fn parse(source: Source, rating_column: Option<&str>) -> Result<Vec<Rating>> {
     const SHAPE: &str = "a line should hold two words and a rating";
     let notices = source.notices();
-    let sheet = Sheet { separator: table::guess_separator(source.head()) };
-    let mut blocks = sheet.blocks(source, false);
+    let dialect = Dialect { separator: table::guess_separator(source.head()) };
+    let mut blocks = dialect.blocks(source, false);
     let mut rows = Vec::new();
-    blocks.try_for_each(|block| sheet.append_rows(&block?, &mut rows))?;
+    blocks.try_for_each(|block| dialect.append_rows(&block?, &mut rows))?;
     let is_remark = |row: &Row| {
         row.is_comment()
             && (row.cell(0).starts_with(b"# ") || row.cell(0) == b"#" || row.width() == 1)
@@ -88,7 +88,7 @@ pub fn parse(source: Source, rating_column: Option<&str>) -> Result<Vec<Rating>>
     };
 
     let decimal_comma =
-        sheet.has_decimal_commas(&Vec::from_iter(columns.cells(rating)), &Options::default())?;
+        dialect.has_decimal_commas(&Vec::from_iter(columns.cells(rating)), &Options::default())?;
     let parse = |row: &Row| -> Result<_> {
         ensure!(!row.cell(first).is_empty() && !row.cell(second).is_empty(), "a word is missing");
         let word = |column| lines::text(row.cell(column)).map(String::from);

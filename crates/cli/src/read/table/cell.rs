@@ -45,10 +45,10 @@ pub fn is_number(cell: &[u8]) -> bool {
 }
 
 /// Whether the cell is what people and programs write for a missing value.
-pub fn is_gap(cell: &[u8]) -> bool {
-    const GAPS: [&str; 11] =
+pub fn is_missing(cell: &[u8]) -> bool {
+    const MISSING: [&str; 11] =
         ["na", "n/a", "#n/a", "<na>", "null", "none", "missing", "?", "-", "–", "."];
-    GAPS.iter().any(|gap| cell.eq_ignore_ascii_case(gap.as_bytes()))
+    MISSING.iter().any(|gap| cell.eq_ignore_ascii_case(gap.as_bytes()))
 }
 
 pub fn is_boolean(cell: &[u8]) -> bool {

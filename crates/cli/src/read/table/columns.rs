@@ -2,12 +2,12 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::cell::{is_boolean, is_gap, is_list, is_number, whole};
+use super::cell::{is_boolean, is_list, is_missing, is_number, whole};
+use super::dialect::Row;
 use super::doubtful;
-use super::sheet::Row;
 use crate::read::fields::{
-    self, ends_in_vector_name, is_description_name, is_id_name, is_label_name, is_unnamed,
-    is_usual_vector_name, is_vector_name,
+    self, ends_in_vector_name, is_description_name, is_id_name, is_label_name, is_own_id,
+    is_unnamed, is_usual_vector_name, is_vector_name,
 };
 use crate::read::source::Notices;
 use crate::read::{Options, count, quoted, some_of};
@@ -44,6 +44,11 @@ impl Columns<'_> {
 
     pub fn name(&self, column: usize) -> Option<&str> {
         self.names.as_ref().map(|names| names[column].as_str())
+    }
+
+    /// The name of the column of labels, if there is one and it has a name.
+    pub fn label_name(&self, label: Option<usize>) -> Option<String> {
+        self.name(label?).filter(|name| !is_unnamed(name)).map(String::from)
     }
 
     /// What messages call a column.
@@ -107,7 +112,7 @@ impl Columns<'_> {
         let most = |count: usize| count * 2 > filled;
         let is_word = |cell: &[u8]| {
             let has_letters = || String::from_utf8_lossy(cell).contains(char::is_alphabetic);
-            !is_gap(cell)
+            !is_missing(cell)
                 && !is_number(cell)
                 && (has_letters() || !cell.iter().any(u8::is_ascii_digit))
         };
@@ -220,9 +225,14 @@ impl Columns<'_> {
     /// The first of the columns `named` as labels, unless it is a description and another an id.
     fn label(&self, named: &[usize]) -> Result<Option<usize>> {
         let candidates = self.with_names(named.iter().copied());
-        let starts_with_description =
-            candidates.first().is_some_and(|(_, name)| is_description_name(name));
-        if starts_with_description && candidates.iter().any(|(_, name)| is_id_name(name)) {
+        let has = |test: fn(&str) -> bool| candidates.iter().any(|(_, name)| test(name));
+        let gives_way = match candidates.first() {
+            // A title names its row, so an id that other rows may share does not compete with it.
+            Some((_, first)) if first.eq_ignore_ascii_case("title") => has(is_own_id),
+            Some((_, first)) => is_description_name(first) && has(is_id_name),
+            None => false,
+        };
+        if gives_way {
             return fields::label_by_name(&candidates);
         }
         Ok(named.first().copied())

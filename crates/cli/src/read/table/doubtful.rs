@@ -17,8 +17,8 @@ struct Profile {
     wholes: Option<Vec<i128>>,
     /// Whether all are written without a point or an exponent.
     is_integral: bool,
-    least_size: f64,
-    largest_size: f64,
+    least_magnitude: f64,
+    largest_magnitude: f64,
     span: f64,
 }
 
@@ -32,8 +32,8 @@ impl Profile {
         Self {
             wholes: columns.rows.iter().map(|row| whole(row.cell(column))).collect(),
             is_integral: columns.cells(column).all(|cell| integer(cell).is_some()),
-            least_size: least(f64::abs),
-            largest_size: most(f64::abs),
+            least_magnitude: least(f64::abs),
+            largest_magnitude: most(f64::abs),
             span: most(|number| number) - least(|number| number),
             numbers,
         }
@@ -46,11 +46,11 @@ struct Statistics {
     rows: usize,
     has_names: bool,
     integral_columns: usize,
-    /// The two largest of the columns' largest sizes.
-    largest_sizes: [f64; 2],
-    /// The largest size apart from two columns, or from one if there are fewer than four.
-    size_of_most: f64,
-    /// The largest size in the columns that have fractions.
+    /// The two largest of the columns' largest magnitudes.
+    largest_magnitudes: [f64; 2],
+    /// The largest magnitude apart from two columns, or from one if there are fewer than four.
+    magnitude_of_most: f64,
+    /// The largest magnitude in the columns that have fractions.
     largest_fraction: Option<f64>,
     thousands_columns: usize,
 }
@@ -115,30 +115,36 @@ pub fn outside_series(columns: &Columns<'_>, values: &[usize]) -> Option<Vec<usi
 impl Statistics {
     fn new(columns: &Columns<'_>, values: &[usize]) -> Self {
         let profiles: Vec<_> = values.iter().map(|&column| Profile::new(columns, column)).collect();
-        let mut sizes: Vec<_> = profiles.iter().map(|profile| profile.largest_size).collect();
-        sizes.sort_by(|a, b| b.total_cmp(a));
+        let mut magnitudes: Vec<_> =
+            profiles.iter().map(|profile| profile.largest_magnitude).collect();
+        magnitudes.sort_by(|a, b| b.total_cmp(a));
         let fractional = profiles.iter().filter(|profile| profile.wholes.is_none());
         Self {
             rows: columns.rows.len(),
             has_names: columns.names.is_some(),
             integral_columns: profiles.iter().filter(|profile| profile.is_integral).count(),
-            largest_sizes: [sizes[0], sizes.get(1).copied().unwrap_or(0.0)],
-            size_of_most: sizes[(sizes.len() / 2).min(2)],
-            largest_fraction: fractional.map(|profile| profile.largest_size).reduce(f64::max),
-            thousands_columns: sizes.iter().filter(|size| (1e3..1e4).contains(*size)).count(),
+            largest_magnitudes: [magnitudes[0], magnitudes.get(1).copied().unwrap_or(0.0)],
+            magnitude_of_most: magnitudes[(magnitudes.len() / 2).min(2)],
+            largest_fraction: fractional.map(|profile| profile.largest_magnitude).reduce(f64::max),
+            thousands_columns: magnitudes
+                .iter()
+                .filter(|magnitude| (1e3..1e4).contains(*magnitude))
+                .count(),
             profiles,
         }
     }
 
-    /// The largest size in all other columns.
+    /// The largest magnitude in all other columns.
     fn largest_apart_from(&self, at: usize) -> f64 {
-        self.largest_sizes[usize::from(self.profiles[at].largest_size == self.largest_sizes[0])]
+        self.largest_magnitudes
+            [usize::from(self.profiles[at].largest_magnitude == self.largest_magnitudes[0])]
     }
 
     /// Whether the column is so large in every row that it would make all cosines nearly 1.
     fn outweighs_the_rest(&self, at: usize) -> bool {
         let profile = &self.profiles[at];
-        let exceeds = |factor: f64, size: f64| profile.least_size >= factor * size.max(1.0);
+        let exceeds =
+            |factor: f64, magnitude: f64| profile.least_magnitude >= factor * magnitude.max(1.0);
         let is_edge = at == 0 || at + 1 == self.profiles.len();
         let is_years = profile.numbers.iter().all(|&number| is_year(number))
             && !profile.numbers.is_empty()
@@ -146,15 +152,15 @@ impl Statistics {
         // Two columns can be large together, such as latitude and longitude.
         let outweighs_most = self.rows >= FEW
             && self.largest_fraction.is_some()
-            && self.size_of_most > 0.0
-            && profile.least_size >= 20.0 * self.size_of_most;
+            && self.magnitude_of_most > 0.0
+            && profile.least_magnitude >= 20.0 * self.magnitude_of_most;
         let is_large = is_years || outweighs_most || exceeds(20.0, self.largest_apart_from(at));
         let is_whole_among_fractions = profile.wholes.is_some()
-            && self.largest_fraction.is_some_and(|size| exceeds(10.0, size));
+            && self.largest_fraction.is_some_and(|magnitude| exceeds(10.0, magnitude));
         // An embedding can have a few large dimensions, but those have neither names nor whole values.
-        let may_be_a_fact =
+        let may_be_metadata =
             self.has_names || (is_edge && profile.wholes.is_some() && profile.span > 0.0);
-        self.profiles.len() >= 2 && (is_whole_among_fractions || (is_large && may_be_a_fact))
+        self.profiles.len() >= 2 && (is_whole_among_fractions || (is_large && may_be_metadata))
     }
 
     /// Whether the column has integers that are in order, or that differ in kind from the others.
@@ -196,12 +202,12 @@ impl Statistics {
             .all(|pair| pair[1] == pair[0] + 1 || (pair[1] == ids[0] && pair[0] > ids[0]));
         let is_grouped = ids.windows(2).all(|pair| (0..=1).contains(&(pair[1] - pair[0])));
         // A column of zeros and ones falls into either pattern by chance, as in a one-hot table.
-        let is_telling = span > 1.0 || spans().filter(|&other| other > 1.0).count() == others;
+        let is_significant = span > 1.0 || spans().filter(|&other| other > 1.0).count() == others;
         let is_narrowest = !self.has_names
             && (0..=1).contains(ids.iter().min().unwrap_or(&0))
             && span <= MOST_CLASSES
             && spans().filter(|&other| other > 3.0 * span).count() * 10 >= others * 9;
-        others >= 2 && (((counts_and_restarts || is_grouped) && is_telling) || is_narrowest)
+        others >= 2 && (((counts_and_restarts || is_grouped) && is_significant) || is_narrowest)
     }
 
     fn is_total(&self, at: usize) -> bool {

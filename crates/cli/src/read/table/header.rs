@@ -3,14 +3,14 @@
 use anyhow::{Result, bail, ensure};
 
 use super::cell::{
-    counts_up, in_brackets, integer, is_gap, is_list, is_number, is_year, lenient_value, whole,
+    counts_up, in_brackets, integer, is_list, is_missing, is_number, is_year, lenient_value, whole,
 };
-use super::sheet::Row;
+use super::dialect::Row;
 use crate::read::fields::is_label_name;
 use crate::read::source::Notices;
 
 /// Removes the titles and the header from the first rows of a table, and returns the columns'
-/// names, if it has any. `stated` is the user's word on whether there is a header.
+/// names, if it has any. `stated` is from `--header` or `--no-header`.
 pub fn take(
     rows: &mut Vec<Row>,
     stated: Option<bool>,
@@ -24,7 +24,7 @@ pub fn take(
     };
     // A row of missing values is data, and reading it is an error.
     let count = |row: &Row| match row.width() {
-        width @ 2.. if row.cells().skip(1).all(is_gap) => width - 1,
+        width @ 2.. if row.cells().skip(1).all(is_missing) => width - 1,
         _ => row.cells().filter(is_data).count(),
     };
     let counts: Vec<_> = rows.iter().map(count).collect();
@@ -41,11 +41,12 @@ pub fn take(
     // Names can be numbers now and then, as in a table of word counts.
     let is_words =
         |at: usize| counts[at] * 4 < usual && rows[at].cells().skip(1).all(|cell| !cell.is_empty());
-    let worded =
+    let text_header =
         (0..first_usual).find(|&at| is_words(at) && rows[at].width() >= width).or_else(|| {
             (0..first_usual).rfind(|&at| is_words(at) && width > 2 && rows[at].width() == width - 1)
         });
-    let top = worded.unwrap_or_else(|| (0..first_usual).take_while(|&at| counts[at] == 0).count());
+    let top =
+        text_header.unwrap_or_else(|| (0..first_usual).take_while(|&at| counts[at] == 0).count());
     if let Some(title) =
         rows.drain(..top).rfind(|row| !row.is_comment() && !row.cell(0).starts_with(b"sep="))
     {
@@ -54,7 +55,10 @@ pub fn take(
             title.line
         ));
     }
-    if worded.is_none() && stated.is_none() && !is_numeric_header(&rows[0], &rows[1..], notices)? {
+    if text_header.is_none()
+        && stated.is_none()
+        && !is_numeric_header(&rows[0], &rows[1..], notices)?
+    {
         return Ok(None);
     }
 
@@ -108,22 +112,23 @@ fn is_numeric_header(first: &Row, others: &[Row], notices: &Notices) -> Result<b
     let Some(second) = others.first() else { return Ok(false) };
     let line = first.line;
     // pandas calls the column of a nameless series 0.
-    let heads_lists =
+    let is_above_lists =
         first.cells().last() == Some(b"0") && second.cells().last().is_some_and(is_list);
-    let has_corner = first.cell(0).is_empty() && !second.cell(0).is_empty();
+    let has_empty_corner = first.cell(0).is_empty() && !second.cell(0).is_empty();
     let has_name = first.cells().any(|cell| is_label_name(&String::from_utf8_lossy(cell)));
     let names = numbers(first);
     let wholes =
         first.cells().filter(|cell| is_number(cell)).map(whole).collect::<Option<Vec<_>>>();
-    let counted = integers(first).or(wholes.filter(|_| has_corner)).filter(|all| counts_up(all));
+    let counted =
+        integers(first).or(wholes.filter(|_| has_empty_corner)).filter(|all| counts_up(all));
     let start = counted.map(|all| all[0]);
-    if ((has_corner || has_name) && start == Some(0)) || heads_lists {
+    if ((has_empty_corner || has_name) && start == Some(0)) || is_above_lists {
         return Ok(true);
     }
 
     let rises = |numbers: &[f64]| numbers.len() >= 2 && numbers.is_sorted_by(|a, b| a < b);
-    let heads_ids = !is_number(first.cell(0)) && others.iter().all(|row| is_number(row.cell(0)));
-    let alone_is_whole = names.len() >= 3
+    let is_above_ids = !is_number(first.cell(0)) && others.iter().all(|row| is_number(row.cell(0)));
+    let is_only_whole_row = names.len() >= 3
         && integers(first).is_some()
         && others.iter().all(|row| integers(row).is_none());
     let is_distinct = || {
@@ -132,15 +137,15 @@ fn is_numeric_header(first: &Row, others: &[Row], notices: &Notices) -> Result<b
         sorted.is_sorted_by(|a, b| a < b)
     };
     // A label can be empty, as that of a vocabulary's padding token is.
-    let may_be_unlabelled = has_corner
+    let may_be_unlabelled = has_empty_corner
         && !is_number(second.cell(0))
         && names.len() + 1 == first.width()
         && !(is_distinct() && names.iter().all(|name| name.fract() == 0.0))
         && !(names.len() >= MANY && rises(&names));
-    let looks_like_names = (has_corner && !is_number(second.cell(0)))
-        || ((has_corner || (has_name && (heads_ids || integers(first).is_some())))
+    let looks_like_names = (has_empty_corner && !is_number(second.cell(0)))
+        || ((has_empty_corner || (has_name && (is_above_ids || integers(first).is_some())))
             && rises(&names))
-        || (start == Some(0) && alone_is_whole);
+        || (start == Some(0) && is_only_whole_row);
     if looks_like_names && !may_be_unlabelled {
         notices.tell(format_args!(
             "line {line} is taken as a header; if it is data, pass --no-header"
@@ -148,7 +153,7 @@ fn is_numeric_header(first: &Row, others: &[Row], notices: &Notices) -> Result<b
         return Ok(true);
     }
 
-    let alone_rises = names.len() >= 3
+    let is_only_rising_row = names.len() >= 3
         && rises(&names)
         && others.iter().filter(|row| rises(&numbers(row))).count() * 2 < others.len();
     let is_above_all = || {
@@ -163,9 +168,9 @@ fn is_numeric_header(first: &Row, others: &[Row], notices: &Notices) -> Result<b
         || has_name
         || may_be_unlabelled
         || (is_years(&names) && !is_years(&numbers(second)))
-        || (alone_is_whole && (rises(&names) || (others.len() >= SEVERAL && is_distinct())))
-        || (alone_rises && (names.len() >= MANY || is_above_all()))
-        || (alone_rises && is_numbering && others.len() > SEVERAL)
+        || (is_only_whole_row && (rises(&names) || (others.len() >= SEVERAL && is_distinct())))
+        || (is_only_rising_row && (names.len() >= MANY || is_above_all()))
+        || (is_only_rising_row && is_numbering && others.len() > SEVERAL)
     {
         bail!("the numbers of line {line} could be a header or data; pass --header or --no-header");
     }

@@ -5,10 +5,10 @@
 
 mod cell;
 mod columns;
+mod dialect;
 mod doubtful;
 mod header;
 mod quotes;
-mod sheet;
 mod text;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,8 +16,8 @@ use foldhash::HashSet;
 
 pub use cell::value;
 pub use columns::{Columns, Content};
+pub use dialect::{Dialect, Row, guess_separator};
 pub use header::take as take_header;
-pub use sheet::{Row, Sheet, guess_separator};
 pub use text::text;
 
 use super::batch::Batch;
@@ -26,7 +26,7 @@ use super::{Format, Options, lines, number};
 use crate::labels::Labels;
 use crate::vectors::Vectors;
 use columns::Roles;
-use quotes::Rows;
+use quotes::RowBlock;
 
 struct Layout<'a> {
     columns: &'a Columns<'a>,
@@ -37,9 +37,9 @@ struct Layout<'a> {
 pub fn vectors(source: Source, format: Format, options: &Options) -> Result<Vectors> {
     let notices = source.notices();
     let separator = if format == Format::Tsv { b'\t' } else { guess_separator(source.head()) };
-    let sheet = Sheet { separator };
-    let mut blocks = sheet.blocks(source, options.no_quotes);
-    let mut sample = sample(sheet, &mut blocks)?;
+    let dialect = Dialect { separator };
+    let mut blocks = dialect.blocks(source, options.no_quotes);
+    let mut sample = sample(dialect, &mut blocks)?;
     let names = match &options.vector_column {
         Some(column) if text::names_a_column(&sample, column) => {
             text::take_header(&mut sample, column, options, &notices)
@@ -55,12 +55,13 @@ pub fn vectors(source: Source, format: Format, options: &Options) -> Result<Vect
         "--decimal-comma does not apply to a column of lists"
     );
     let cells: Vec<_> = roles.values.iter().flat_map(|&column| columns.cells(column)).collect();
-    let decimal_comma = !roles.is_list && sheet.has_decimal_commas(&cells, options)?;
+    let decimal_comma = !roles.is_list && dialect.has_decimal_commas(&cells, options)?;
     let layout = Layout { columns: &columns, roles, decimal_comma };
 
     let parse = |row: &Row, batch: &mut Batch| layout.parse(row, batch);
-    let mut batch = parse_rows(sheet, &columns, blocks, &notices, parse)?;
+    let mut batch = parse_rows(dialect, &columns, blocks, &notices, parse)?;
     drop_totals(&mut batch, &notices);
+    batch.chosen.label = columns.label_name(layout.roles.label);
     if layout.roles.is_list {
         batch.chosen.vector = columns.name(layout.roles.values[0]).map(String::from);
     } else {
@@ -71,13 +72,16 @@ pub fn vectors(source: Source, format: Format, options: &Options) -> Result<Vect
 }
 
 /// The rows of the first blocks, enough to judge the columns by.
-fn sample(sheet: Sheet, blocks: &mut impl Iterator<Item = Result<Rows>>) -> Result<Vec<Row>> {
+fn sample(
+    dialect: Dialect,
+    blocks: &mut impl Iterator<Item = Result<RowBlock>>,
+) -> Result<Vec<Row>> {
     let enough = |bytes| if bytes < 1 << 20 { 20 } else { 6 };
     let (mut sample, mut bytes) = (Vec::new(), 0);
     while sample.len() < enough(bytes)
         && let Some(rows) = blocks.next().transpose()?
     {
-        sheet.append_rows(&rows, &mut sample)?;
+        dialect.append_rows(&rows, &mut sample)?;
         bytes += rows.block.bytes.len();
     }
     Ok(sample)
@@ -85,9 +89,9 @@ fn sample(sheet: Sheet, blocks: &mut impl Iterator<Item = Result<Rows>>) -> Resu
 
 /// Parses the sample in `columns`, and then the remaining blocks.
 fn parse_rows(
-    sheet: Sheet,
+    dialect: Dialect,
     columns: &Columns<'_>,
-    blocks: impl Iterator<Item = Result<Rows>> + Send,
+    blocks: impl Iterator<Item = Result<RowBlock>> + Send,
     notices: &Notices,
     parse: impl Fn(&Row, &mut Batch) -> Result<()> + Sync,
 ) -> Result<Batch> {
@@ -98,7 +102,7 @@ fn parse_rows(
     let names = columns.names.as_deref();
     let is_header = |row: &Row| names.is_some_and(|names| header::is_repeat(row, names, notices));
     batch.gather(blocks, |rows, batch| {
-        sheet.for_each_row(&rows, |row| if is_header(row) { Ok(()) } else { parse(row, batch) })
+        dialect.for_each_row(&rows, |row| if is_header(row) { Ok(()) } else { parse(row, batch) })
     })?;
     if !batch.has_quoted_spaces {
         trim_padding(&mut batch.labels);
@@ -167,7 +171,7 @@ impl Layout<'_> {
             "; if the line is a header, pass --header, and if the column holds labels, --label-column 1"
         } else if !(row.cells().any(cell::is_number) || self.roles.is_list || could_be_header) {
             "; the line has no numbers, so remove it if it is a note or a second header"
-        } else if cell.is_empty() || number::is_number(cell) || cell::is_gap(cell) {
+        } else if cell.is_empty() || number::is_number(cell) || cell::is_missing(cell) {
             ""
         } else if cell.starts_with(b"#") && cell.ends_with(b"!") {
             "; a formula failed in the spreadsheet"

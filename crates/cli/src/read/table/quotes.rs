@@ -13,7 +13,7 @@ use super::cell::is_number;
 use crate::read::lines::{Block, LONGEST_LINE};
 
 /// Lines that end where a row does.
-pub struct Rows {
+pub struct RowBlock {
     pub block: Block,
     /// Whether quotes enclose cells.
     pub has_quoting: bool,
@@ -24,7 +24,7 @@ pub fn whole_rows(
     mut blocks: impl Iterator<Item = Result<Block>> + Send,
     separator: u8,
     mut has_quoting: bool,
-) -> impl Iterator<Item = Result<Rows>> + Send {
+) -> impl Iterator<Item = Result<RowBlock>> + Send {
     let mut scanner = Scanner { separator, open: None, width: 0, has_closed_any: false };
     let mut held = Block { first_line: 1, bytes: Vec::new() };
     let mut next = move || loop {
@@ -33,7 +33,7 @@ pub fn whole_rows(
         let row_end = match blocks.next().transpose()? {
             None if scanned == 0 => return Ok(None),
             None => Err(scanner.open.map_or(held.first_line, |open| open.line)),
-            Some(block) if !has_quoting => return Ok(Some(Rows { block, has_quoting })),
+            Some(block) if !has_quoting => return Ok(Some(RowBlock { block, has_quoting })),
             Some(block) => {
                 let row_end = scanner.scan(&block);
                 if scanned == 0 {
@@ -66,7 +66,7 @@ pub fn whole_rows(
             }
         };
         let rest = Block { first_line: held.line_at(end), bytes: held.bytes.split_off(end) };
-        return Ok(Some(Rows { block: mem::replace(&mut held, rest), has_quoting }));
+        return Ok(Some(RowBlock { block: mem::replace(&mut held, rest), has_quoting }));
     };
     iter::from_fn(move || next().transpose())
 }
@@ -83,7 +83,7 @@ struct Scanner {
 #[derive(Clone, Copy)]
 struct Open {
     line: usize,
-    /// That of its line, if that could be a row, until the next line has been compared with it.
+    /// The shape of its line, if that could be a row. It is kept until the next line is seen.
     shape: Option<Shape>,
 }
 

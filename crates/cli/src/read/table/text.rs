@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::columns::Columns;
-use super::sheet::{Row, Sheet, first_records};
+use super::dialect::{Dialect, Row, first_records};
 use super::{header, parse_rows, push_label, sample};
 use crate::read::batch::Batch;
 use crate::read::dataset::Empty;
@@ -16,9 +16,9 @@ pub fn text(source: Source, format: Format, options: &Options) -> Result<Batch> 
     let notices = source.notices();
     let separator =
         if format == Format::Tsv { b'\t' } else { guess_separator(source.head(), name) };
-    let sheet = Sheet { separator };
-    let mut blocks = sheet.blocks(source, options.no_quotes);
-    let mut sample = sample(sheet, &mut blocks)?;
+    let dialect = Dialect { separator };
+    let mut blocks = dialect.blocks(source, options.no_quotes);
+    let mut sample = sample(dialect, &mut blocks)?;
     let names = take_header(&mut sample, name, options, &notices)?;
     let columns = Columns { rows: &sample, names };
     let column = columns.find(name)?;
@@ -27,12 +27,14 @@ pub fn text(source: Source, format: Format, options: &Options) -> Result<Batch> 
         None => label_by_name(&others)?,
         stated => stated,
     };
-    parse_rows(sheet, &columns, blocks, &notices, |row, batch| {
+    let mut batch = parse_rows(dialect, &columns, blocks, &notices, |row, batch| {
         batch
             .texts
             .push(lines::text(row.cell(column)).with_context(|| format!("line {}", row.line))?);
         push_label(row, label, batch)
-    })
+    })?;
+    batch.chosen.label = columns.label_name(label);
+    Ok(batch)
 }
 
 fn is_called(cell: &[u8], name: &str) -> bool {

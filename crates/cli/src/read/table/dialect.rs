@@ -5,7 +5,7 @@ use csv::{ByteRecord, ReaderBuilder};
 use memchr::{memchr, memchr_iter};
 
 use super::cell::{integer, numbers_in, value};
-use super::quotes::{self, Rows};
+use super::quotes::{self, RowBlock};
 use crate::read::source::Source;
 use crate::read::{Options, lines, number, quoted};
 
@@ -87,26 +87,26 @@ impl Row {
 }
 
 #[derive(Clone, Copy)]
-pub struct Sheet {
+pub struct Dialect {
     pub separator: u8,
 }
 
-impl Sheet {
+impl Dialect {
     /// The text in blocks of whole rows.
     pub fn blocks(
         self,
         source: Source,
         no_quotes: bool,
-    ) -> impl Iterator<Item = Result<Rows>> + Send {
+    ) -> impl Iterator<Item = Result<RowBlock>> + Send {
         quotes::whole_rows(lines::blocks(source), self.separator, !no_quotes)
     }
 
     pub fn for_each_row(
         self,
-        rows: &Rows,
+        rows: &RowBlock,
         mut visit: impl FnMut(&Row) -> Result<()>,
     ) -> Result<()> {
-        let Rows { block, has_quoting } = rows;
+        let RowBlock { block, has_quoting } = rows;
         let mut reader = csv_reader(self.separator, *has_quoting).from_reader(&block.bytes[..]);
         let mut row = Row::new(block.first_line, ByteRecord::new());
         while reader.read_byte_record(&mut row.record)? {
@@ -129,7 +129,7 @@ impl Sheet {
         Ok(())
     }
 
-    pub fn append_rows(self, block: &Rows, rows: &mut Vec<Row>) -> Result<()> {
+    pub fn append_rows(self, block: &RowBlock, rows: &mut Vec<Row>) -> Result<()> {
         self.for_each_row(block, |row| {
             rows.push(row.clone());
             Ok(())
