@@ -1,5 +1,7 @@
 //! Exact scores, with a higher one always better.
 
+use std::cell::LazyCell;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::shortlist::Candidate;
@@ -121,13 +123,29 @@ impl Scorer {
 
     /// Computes the `scores` that a tile left as NaN, and returns whether none is NaN then.
     fn complete(self, queries: &[&[f32]], rows: &[&[f32]], scores: &mut [PerQuery]) -> bool {
-        let mut is_finite = true;
+        // Sparse vectors often have no dimension in common, and then their dot product is exactly 0.
+        let is_zero = |value: f32| value.abs().to_bits() == 0;
+        let is_finite = |vector: &[f32]| !self.backend.norm(vector).is_nan();
+        let used_dims = |query: &&[f32]| {
+            let used = (0..query.len()).filter(|&dim| !is_zero(query[dim]));
+            (self.metric == Metric::Dot && is_finite(query)).then(|| Vec::from_iter(used))
+        };
+        let (used, mut all_finite) = (Vec::from_iter(queries.iter().map(used_dims)), true);
         for (row, scores) in rows.iter().zip(scores) {
-            for (query, score) in queries.iter().zip(scores).filter(|(_, score)| score.is_nan()) {
-                self.score(query, &[row], std::slice::from_mut(score));
-                is_finite &= !score.is_nan();
+            let row_is_finite = LazyCell::new(|| is_finite(row));
+            let is_disjoint = |dims: &Vec<usize>| dims.iter().all(|&dim| is_zero(row[dim]));
+            for ((query, used), score) in queries.iter().zip(&used).zip(scores) {
+                if !score.is_nan() {
+                    continue;
+                }
+                if used.as_ref().is_some_and(is_disjoint) && *row_is_finite {
+                    *score = 0.0;
+                } else {
+                    self.score(query, &[row], std::slice::from_mut(score));
+                    all_finite &= !score.is_nan();
+                }
             }
         }
-        is_finite
+        all_finite
     }
 }

@@ -222,6 +222,22 @@ fn a_panel_has_the_bits_of_the_pair_function() {
 }
 
 #[test]
+fn vectors_with_no_dimension_in_common_score_0_unless_one_is_not_finite() {
+    let vectors: [&[f32]; 4] = [&[-1.0, 0.0], &[-0.0, -2.0], &[0.0, f32::INFINITY], &[0.0, 0.0]];
+    for backend in Backend::available() {
+        let mut found = Vec::new();
+        let mut keep = |panel: Panel| {
+            found.extend(panel.scores.iter().map(|scores| format!("{:?}", &scores[..4])));
+            Ok(())
+        };
+        let scorer = Scorer { backend, metric: Metric::Dot };
+        scorer.score_panels(&vectors, &vectors, 0, &mut keep).unwrap();
+        let want = vectors.map(|row| format!("{:?}", vectors.map(|query| backend.dot(query, row))));
+        assert_eq!((&found[..], &*want[0]), (&want[..], "[1.0, 0.0, NaN, 0.0]"), "on {backend}");
+    }
+}
+
+#[test]
 fn the_sorting_networks_find_the_best_rows_for_any_k() {
     let values = Random::new(5).values(150 * PANEL_QUERIES);
     // Few different scores, so that many tie, and infinities and both zeros among them.
