@@ -3,9 +3,9 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::any::{Tagged, match_kind};
+use super::any::match_kind;
 use crate::exec::Tracker;
-use crate::{AnyRows, Context, Error, Metric, matrix, memory, sparse};
+use crate::{AnyRows, Context, Error, Metric, Rows, matrix, memory, sparse};
 
 /// The entries in a band, unless the columns' vectors are larger still.
 const BAND_ENTRIES: usize = 4 << 20;
@@ -75,7 +75,7 @@ impl<'a> CosineBands<'a> {
 
     fn plan(a: AnyRows<'a>, b: AnyRows<'a>, is_symmetric: bool) -> Self {
         // Each band reads all of `b`, so bands grow with it to keep that cheap.
-        let row_values = if b.sparse().is_ok() { 0 } else { b.dim() };
+        let row_values = if matches!(b, AnyRows::Sparse(_)) { 0 } else { b.dim() };
         let height = (BAND_ENTRIES / b.len().max(1)).max(row_values / BAND_INPUT_SHARE);
         let bands = if b.is_empty() { 0 } else { a.len().div_ceil(height.max(MIN_BAND_ROWS)) };
         let context = Context::new();
@@ -142,12 +142,12 @@ impl<'a> CosineBands<'a> {
             (self.a.slice(rows.clone()), self.context.progress(&poll), self.metric);
         match_kind!(
             a.kind(),
-            T => match (T::untag_rows(a)?, T::untag_rows(self.b)?) {
+            T => match (Rows::<T>::try_from(a)?, self.b.try_into()?) {
                 (_, b) if self.is_symmetric => matrix::symmetric_band(context, metric, b, rows.clone(), band),
                 (a, b) => matrix::general_band(context, metric, a, self.a.len(), b, band),
             },
             Sparse => match metric {
-                Metric::Cosine => sparse::cosine_matrix_into_with(a.sparse()?, self.b.sparse()?, band, context),
+                Metric::Cosine => sparse::cosine_matrix_into_with(a.try_into()?, self.b.try_into()?, band, context),
                 _ => Err(Error::UnsupportedMetric { metric, with: "a matrix of sparse rows" }),
             },
         )?;

@@ -1,6 +1,6 @@
 //! Search without an index.
 
-use super::any::Tagged;
+use super::AnyRow;
 use super::best::Best;
 use super::driver::orient;
 use super::merge::merge_lists;
@@ -41,7 +41,7 @@ pub fn search<'s, T: Element>(
         return Err(Error::NonFiniteQuery { query: 0 });
     }
 
-    let floats = f32::untag_row(T::tag_row(query)).ok();
+    let floats = <&[f32]>::try_from(AnyRow::from(query)).ok();
     let score_rows = |rows: &[&[T]], scores: &mut [f32]| {
         let (kernels, each) = (backend.kernels(), scores.iter_mut().zip(rows));
         match (metric, floats) {

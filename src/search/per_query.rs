@@ -75,16 +75,16 @@ impl<'a> PerQueryScan<'a> {
 
     /// Searches for the queries that have the same set together.
     fn scan_by_set(&self, job: Job, sets: &[RowSet]) -> Result<Vec<Vec<Hit>>, Error> {
-        let address = |at: usize| sets[job.queries[at]].address();
-        let mut order = Vec::from_iter(0..job.queries.len());
-        order.sort_by_key(|&at| address(at));
+        let address = |(at, &query): (usize, &usize)| [sets[query].address(), at];
+        let mut order = Vec::from_iter(job.queries.iter().enumerate().map(address));
+        order.sort_unstable();
         let mut all = vec![Vec::new(); order.len()];
-        for same in order.chunk_by(|&a, &b| address(a) == address(b)) {
-            let queries = &Vec::from_iter(same.iter().map(|&at| job.queries[at]));
+        for same in order.chunk_by(|a, b| a[0] == b[0]) {
+            let queries = &Vec::from_iter(same.iter().map(|&[_, at]| job.queries[at]));
             let own = &sets[queries[0]];
             let both = job.search.within.map(|common| common & own);
             let search = &Search { within: Some(both.as_ref().unwrap_or(own)), ..*job.search };
-            for (&at, hits) in same.iter().zip(self.select(Job { queries, search, ..job })?) {
+            for (&[_, at], hits) in same.iter().zip(self.select(Job { queries, search, ..job })?) {
                 all[at] = hits;
             }
             (job.poll)()?;
@@ -103,14 +103,15 @@ impl<'a> PerQueryScan<'a> {
         if rest.len() >= 4 * SAMPLE {
             let sample = rest.split_off_mut(..SAMPLE).expect("the length was checked");
             // Groups can need far more rows than guessed, and a second search costs more than depth.
-            let reach = if options.groups.is_some() { 3 } else { 1 };
-            self.settle(job, sample, depth.saturating_mul(reach))?;
+            let factor = if options.groups.is_some() { 3 } else { 1 };
+            self.complete(job, sample, depth.saturating_mul(factor))?;
             // One query that had to go deep must not set the depth of all.
             let mut depths = Vec::from_iter(sample.iter().map(|selection| selection.depth));
-            let surplus = depths.select_nth_unstable(SAMPLE - 2).1.saturating_sub(k);
+            depths.sort_unstable();
+            let surplus = depths[SAMPLE - 2].saturating_sub(k);
             depth = k.saturating_add(surplus + surplus / 16 + 1);
         }
-        self.settle(job, rest, depth)?;
+        self.complete(job, rest, depth)?;
         Ok(all.into_iter().map(|selection| selection.hits).collect())
     }
 
@@ -118,9 +119,9 @@ impl<'a> PerQueryScan<'a> {
     fn first_depth(&self, job: Job) -> usize {
         let count = |&query: &usize| self.options.excluded(query).map_or(0, RowSet::len);
         let (k, mut counts) = (job.search.k, Vec::from_iter(job.queries.iter().map(count)));
-        let median = *counts.select_nth_unstable(job.queries.len() / 2).1;
+        counts.sort_unstable();
         // Of many excluded rows, few are likely to be among the best.
-        self.depth_for_groups(k).saturating_add(median.min(k.max(32)))
+        self.depth_for_groups(k).saturating_add(counts[counts.len() / 2].min(k.max(32)))
     }
 
     /// A guess at how many rows hold that many groups.
@@ -129,7 +130,7 @@ impl<'a> PerQueryScan<'a> {
     }
 
     /// Searches ever deeper until each selection is complete.
-    fn settle(
+    fn complete(
         &self,
         job: Job,
         selections: &mut [Selection],
@@ -151,14 +152,14 @@ impl<'a> PerQueryScan<'a> {
             pending.retain(|selection| selection.missing > 0);
             depth = depth.saturating_mul(GROWTH);
             if pending.len() <= 1 || depth > deepest {
-                return pending.into_iter().try_for_each(|one| self.settle_alone(job, one));
+                return pending.into_iter().try_for_each(|one| self.complete_alone(job, one));
             }
         }
     }
 
     /// Filters out the rows that cannot be hits, so that even a group of half the index is passed
     /// in one search.
-    fn settle_alone(&self, job: Job, selection: &mut Selection) -> Result<(), Error> {
+    fn complete_alone(&self, job: Job, selection: &mut Selection) -> Result<(), Error> {
         let mut depth = self.depth_for_groups(selection.missing);
         while selection.missing > 0 {
             let (so_far, filter) = (&*selection, job.search.filter.as_deref());

@@ -5,6 +5,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::call::run;
+use crate::error::exception;
 use crate::index::Index;
 
 /// Adding a position to a set takes about as long as reading this many values of a row.
@@ -51,6 +52,10 @@ impl RowSet {
 
     fn tie_to(&mut self, py: Python, index: &Index) {
         self.0.tie_to(&index.snapshot(py));
+    }
+
+    fn check(&self, py: Python, index: &Index) -> PyResult<()> {
+        self.0.check(&index.snapshot(py)).map_err(exception)
     }
 
     fn __and__(&self, other: &Self) -> Self {

@@ -4,7 +4,7 @@
 //! that call them compile an index of every type.
 
 use super::erased::Erased;
-use super::{AnyIndex, AnyRows, RowKind, Tagged, match_kind};
+use super::{AnyIndex, AnyRows, RowKind, match_kind};
 use crate::search::dense::Owner;
 use crate::search::row_set::Lineage;
 use crate::{Context, Element, Error, Index, Metric, Rows, memory, sparse};
@@ -29,15 +29,18 @@ impl<'a> AnyIndex<'a> {
     ) -> Result<Self, Error> {
         let rows = rows.into();
         match_kind!(rows.kind(),
-            T => Ok(Index::with_context(T::untag_rows(rows)?, metric, context)?.into()),
-            Sparse => Ok(sparse::Index::with_metric(rows.sparse()?, metric, context)?.into()),
+            T => Ok(Index::<T>::with_context(rows.try_into()?, metric, context)?.into()),
+            Sparse => Ok(sparse::Index::with_metric(rows.try_into()?, metric, context)?.into()),
         )
     }
 
-    fn erase(index: impl Erased + 'a) -> Self {
+    fn erase(kind: RowKind, dim: usize, metric: Metric, index: Box<dyn Erased + 'a>) -> Self {
         Self {
+            kind,
+            dim,
+            metric,
             lineage: Lineage::new(index.next_position()),
-            index: Box::new(index),
+            index,
             #[cfg(feature = "ids")]
             ids: None,
             #[cfg(feature = "files")]
@@ -94,27 +97,27 @@ impl AnyIndex<'static> {
         check_positions(positions, rows.len(), next_position)?;
         match_kind!(rows.kind(),
             T => {
-                let (rows, dim) = (T::untag_rows(rows)?, rows.dim());
+                let (rows, dim) = (Rows::<T>::try_from(rows)?, rows.dim());
                 let (mut values, tracker) = (memory::zeros::<T>(rows.len(), dim)?, context.tracker(0));
                 context.progress(&|_| tracker.poll()).workers(rows.len() * dim).split(&mut values, dim, |first, values| {
                     values.chunks_exact_mut(dim).zip(first..).for_each(|(out, row)| out.copy_from_slice(rows.row(row)));
                 })?;
                 Ok(Index::<T>::from_parts(Owner::of(values), rows.dim(), positions, next_position, metric, None, context)?.into())
             },
-            Sparse => Ok(sparse::Index::from_parts(rows.sparse()?, positions, next_position, metric, context)?.into()),
+            Sparse => Ok(sparse::Index::from_parts(rows.try_into()?, positions, next_position, metric, context)?.into()),
         )
     }
 }
 
 impl<'a, T: Element> From<Index<'a, T>> for AnyIndex<'a> {
     fn from(index: Index<'a, T>) -> Self {
-        Self::erase(index)
+        Self::erase(RowKind::of::<T>(), index.dim(), index.metric(), Box::new(index))
     }
 }
 
 impl<'a> From<sparse::Index<'a>> for AnyIndex<'a> {
     fn from(index: sparse::Index<'a>) -> Self {
-        Self::erase(index)
+        Self::erase(RowKind::Sparse, index.dim(), index.metric(), Box::new(index))
     }
 }
 

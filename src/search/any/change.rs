@@ -8,17 +8,8 @@ use crate::{Context, Error, RowSet};
 impl AnyIndex<'_> {
     /// As [`Index::add`](crate::Index::add). An index with ids takes `upsert` instead.
     pub fn add<'r>(&mut self, row: impl Into<AnyRow<'r>>) -> Result<usize, Error> {
-        self.add_with(row, Context::new())
-    }
-
-    /// [`add`](Self::add) in `context`.
-    pub fn add_with<'r>(
-        &mut self,
-        row: impl Into<AnyRow<'r>>,
-        context: Context,
-    ) -> Result<usize, Error> {
         self.check_has_no_ids()?;
-        self.index.add_with(row.into(), context).inspect(|added| self.lineage.advance(added + 1))
+        self.index.add(row.into()).inspect(|added| self.lineage.advance(added + 1))
     }
 
     /// As [`Index::extend`](crate::Index::extend). An index with ids takes `upsert` instead.
@@ -84,7 +75,7 @@ impl AnyIndex<'_> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn remove_all(&mut self, rows: &RowSet, context: Context) -> Result<(), Error> {
-        rows.check(&self.lineage)?;
+        rows.check(self)?;
         self.atomically(rows.len(), |index| index.remove_each(rows, context))
     }
 

@@ -17,16 +17,15 @@ pub(super) use self::build::check_positions;
 use self::erased::Erased;
 #[cfg(feature = "ids")]
 pub use self::ids::IdSet;
+pub(crate) use self::rows::match_kind;
 pub use self::rows::{AnyRow, AnyRows};
-pub(crate) use self::rows::{Tagged, match_kind};
 use super::row_set::Lineage;
 use crate::{
-    Context, Duplicate, Element, Error, Grouping, Hit, Matrix, Metric, Pair, RowKind, RowSet,
-    Search,
+    Context, Duplicate, Element, Error, Grouping, Hit, Matrix, Metric, Pair, RowKind, Search,
 };
 use crate::{memory, sparse};
 
-/// Roughly what it takes to find a row by its position.
+/// Roughly what it takes to find a row by its position or its id, which is mostly the wait for memory.
 const NANOSECONDS_PER_LOOKUP: usize = 50;
 
 /// A dense [`Index`](crate::Index) of any element type, or a [`sparse::Index`], optionally with ids.
@@ -48,7 +47,11 @@ const NANOSECONDS_PER_LOOKUP: usize = 50;
 /// }
 /// # Ok::<(), cosimd::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct AnyIndex<'a> {
+    kind: RowKind,
+    dim: usize,
+    metric: Metric,
     pub(super) index: Box<dyn Erased + 'a>,
     pub(super) lineage: Lineage,
     #[cfg(feature = "ids")]
@@ -57,18 +60,18 @@ pub struct AnyIndex<'a> {
     pub(super) metadata: std::sync::Arc<str>,
     /// The rows in a mapped file, which loading did not compare with their checksum.
     #[cfg(feature = "files")]
-    pub(super) unverified: Option<super::file::Checksummed>,
+    pub(super) unverified: Option<super::file::Unverified>,
 }
 
 impl AnyIndex<'_> {
     /// What the rows are made of.
     pub fn kind(&self) -> RowKind {
-        self.index.kind()
+        self.kind
     }
 
     /// What rows are ranked by.
     pub fn metric(&self) -> Metric {
-        self.index.metric()
+        self.metric
     }
 
     /// The number of rows, without removed ones.
@@ -83,7 +86,7 @@ impl AnyIndex<'_> {
 
     /// The number of columns.
     pub fn dim(&self) -> usize {
-        self.index.dim()
+        self.dim
     }
 
     /// The position that the next row added will have. All rows lie below it.
@@ -108,25 +111,6 @@ impl AnyIndex<'_> {
     /// Each row with its position, in order of position.
     pub fn iter(&self) -> impl Iterator<Item = (usize, AnyRow<'_>)> {
         self.index.iter()
-    }
-
-    /// [`iter`](Self::iter) for the rows that are in `rows`.
-    ///
-    /// # Errors
-    /// If the set is tied to another index.
-    ///
-    /// ```
-    /// let index = cosimd::AnyIndex::from(cosimd::Index::new(cosimd::Rows::new(&[1.0, 2.0], 1)?)?);
-    /// let rows = cosimd::RowSet::from_iter([1, 5]);
-    /// assert!(index.iter_within(&rows)?.eq([(1, cosimd::AnyRow::F32(&[2.0]))]));
-    /// # Ok::<(), cosimd::Error>(())
-    /// ```
-    pub fn iter_within(
-        &self,
-        rows: &RowSet,
-    ) -> Result<impl Iterator<Item = (usize, AnyRow<'_>)>, Error> {
-        rows.check(&self.lineage)?;
-        Ok(rows.iter().filter_map(|position| Some((position, self.get(position)?))))
     }
 
     /// A copy of the dense rows at `positions`. `T` is their own element type, or `f32`.
@@ -155,13 +139,13 @@ impl AnyIndex<'_> {
         context.for_each_chunk(&mut values, dim, nanoseconds, |first, values| {
             for (&position, out) in positions[first..].iter().zip(values.chunks_exact_mut(dim)) {
                 let row = self.row(position)?;
-                if T::ROW_KIND == RowKind::F32 {
+                if RowKind::of::<T>() == RowKind::F32 {
                     match_kind!(row.kind(),
-                        U => backend.kernels().widen(U::untag_row(row)?, false, bytemuck::cast_slice_mut(out)),
-                        Sparse => return Err(RowKind::Sparse.is_not(T::ROW_KIND)),
+                        U => backend.kernels().widen(<&[U]>::try_from(row)?, false, bytemuck::cast_slice_mut(out)),
+                        Sparse => return Err(RowKind::Sparse.is_not(RowKind::F32)),
                     );
                 } else {
-                    out.copy_from_slice(T::untag_row(row)?);
+                    out.copy_from_slice(row.try_into()?);
                 }
             }
             Ok(())
@@ -190,20 +174,8 @@ impl AnyIndex<'_> {
         positions: &[usize],
         context: Context,
     ) -> Result<sparse::Matrix, Error> {
-        let mut rows =
-            memory::filled(positions.len(), sparse::Vector { columns: &[], values: &[] })?;
-        context.for_each_chunk(
-            &mut rows,
-            1,
-            positions.len() * NANOSECONDS_PER_LOOKUP,
-            |first, rows| {
-                for (&position, out) in positions[first..].iter().zip(rows) {
-                    *out = self.row(position)?.sparse()?;
-                }
-                Ok(())
-            },
-        )?;
-        sparse::Matrix::from_vectors(rows.into_iter(), self.dim())
+        let rows = positions.iter().map(|&position| self.row(position)?.try_into());
+        sparse::Matrix::from_vectors(try_collect(rows, context)?.into_iter(), self.dim())
     }
 
     /// As [`Index::search`](crate::Index::search).
@@ -284,23 +256,23 @@ impl AnyIndex<'_> {
     /// `search`, unless it has a set that stands for the rows of another index.
     fn checked<'s>(&self, search: Search<'s>) -> Result<Search<'s>, Error> {
         let mut sets = search.within.into_iter().chain(search.per_query.sets());
-        sets.try_for_each(|rows| rows.check(&self.lineage)).map(|()| search)
+        sets.try_for_each(|rows| rows.check(self)).map(|()| search)
     }
 }
 
-impl Clone for AnyIndex<'_> {
-    fn clone(&self) -> Self {
-        Self {
-            index: self.index.boxed_clone(),
-            lineage: self.lineage.clone(),
-            #[cfg(feature = "ids")]
-            ids: self.ids.clone(),
-            #[cfg(feature = "files")]
-            metadata: self.metadata.clone(),
-            #[cfg(feature = "files")]
-            unverified: self.unverified.clone(),
+/// A `collect` that can be cancelled.
+fn try_collect<T>(
+    items: impl Iterator<Item = Result<T, Error>>,
+    context: Context,
+) -> Result<Vec<T>, Error> {
+    let (mut list, tracker) = (Vec::new(), context.tracker(0));
+    for item in items {
+        memory::push(&mut list, item?, 1)?;
+        if list.len().is_multiple_of(1 << 13) {
+            tracker.check()?;
         }
     }
+    Ok(list)
 }
 
 impl fmt::Debug for AnyIndex<'_> {

@@ -12,7 +12,8 @@ use crate::{Element, Error, RowKind, Rows, sparse};
 /// Defines everything that has a case for each element type.
 macro_rules! define_kinds {
     ($($(#[$cfg:meta])? $Kind:ident($type:ident)),*) => {
-        /// Dense rows of any element type, or sparse rows. Each of those converts into it.
+        /// Dense rows of any element type, or sparse rows. Each of those converts into it, and
+        /// back with `try_into`.
         ///
         /// ```
         /// let rows = cosimd::AnyRows::from(cosimd::Rows::new(&[1.0, 2.0, 3.0, 4.0], 2)?);
@@ -82,38 +83,53 @@ macro_rules! define_kinds {
             }
         }
 
-        // In each function `T` is the type of one case, and the compiler drops the others.
-        impl<T: Element> Tagged for T {
-            const ROW_KIND: RowKind = match T::KIND {
-                $($(#[$cfg])? Kind::$Kind => RowKind::$Kind,)*
-                _ => unreachable!(),
-            };
+        impl RowKind {
+            /// The kind of dense rows of `T`.
+            pub(crate) const fn of<T: Element>() -> Self {
+                match T::KIND {
+                    $($(#[$cfg])? Kind::$Kind => Self::$Kind,)*
+                    _ => unreachable!(),
+                }
+            }
+        }
 
-            fn tag_rows(rows: Rows<T>) -> AnyRows {
-                match T::ROW_KIND {
-                    $($(#[$cfg])? RowKind::$Kind => AnyRows::$Kind(Rows(rows.0.cast())),)*
+        // In each conversion `T` is the type of one case, and the compiler drops the others.
+        impl<'a, T: Element> From<Rows<'a, T>> for AnyRows<'a> {
+            fn from(rows: Rows<'a, T>) -> Self {
+                match RowKind::of::<T>() {
+                    $($(#[$cfg])? RowKind::$Kind => Self::$Kind(Rows(rows.0.cast())),)*
                     RowKind::Sparse => unreachable!(),
                 }
             }
+        }
 
-            fn tag_row(row: &[T]) -> AnyRow<'_> {
-                match T::ROW_KIND {
-                    $($(#[$cfg])? RowKind::$Kind => AnyRow::$Kind(cast_slice(row)),)*
+        impl<'a, T: Element> From<&'a [T]> for AnyRow<'a> {
+            fn from(row: &'a [T]) -> Self {
+                match RowKind::of::<T>() {
+                    $($(#[$cfg])? RowKind::$Kind => Self::$Kind(cast_slice(row)),)*
                     RowKind::Sparse => unreachable!(),
                 }
             }
+        }
 
-            fn untag_rows(rows: AnyRows) -> Result<Rows<T>, Error> {
+        impl<'a, T: Element> TryFrom<AnyRows<'a>> for Rows<'a, T> {
+            type Error = Error;
+
+            fn try_from(rows: AnyRows<'a>) -> Result<Self, Error> {
                 match rows {
                     $($(#[$cfg])? AnyRows::$Kind(rows) if T::KIND == Kind::$Kind => Ok(Rows(rows.0.cast())),)*
-                    _ => Err(rows.kind().is_not(T::ROW_KIND)),
+                    _ => Err(rows.kind().is_not(RowKind::of::<T>())),
                 }
             }
+        }
 
-            fn untag_row(row: AnyRow<'_>) -> Result<&[T], Error> {
+        impl<'a, T: Element> TryFrom<AnyRow<'a>> for &'a [T] {
+            type Error = Error;
+
+            fn try_from(row: AnyRow<'a>) -> Result<Self, Error> {
                 match row {
                     $($(#[$cfg])? AnyRow::$Kind(row) if T::KIND == Kind::$Kind => Ok(cast_slice(row)),)*
-                    _ => Err(row.kind().is_not(T::ROW_KIND)),
+                    _ => Err(row.kind().is_not(RowKind::of::<T>())),
                 }
             }
         }
@@ -146,16 +162,7 @@ macro_rules! match_kind {
 }
 pub(crate) use match_kind;
 
-/// An element type, with its cases of the enums above.
-pub trait Tagged: Sized {
-    const ROW_KIND: RowKind;
-    fn tag_rows(rows: Rows<Self>) -> AnyRows;
-    fn tag_row(row: &[Self]) -> AnyRow<'_>;
-    fn untag_rows(rows: AnyRows) -> Result<Rows<Self>, Error>;
-    fn untag_row(row: AnyRow<'_>) -> Result<&[Self], Error>;
-}
-
-impl<'a> AnyRows<'a> {
+impl AnyRows<'_> {
     /// The number of rows.
     pub fn len(self) -> usize {
         self.shape().0
@@ -170,23 +177,23 @@ impl<'a> AnyRows<'a> {
     pub fn dim(self) -> usize {
         self.shape().1
     }
+}
 
-    pub(crate) fn sparse(self) -> Result<sparse::Rows<'a>, Error> {
-        let Self::Sparse(rows) = self else { return Err(self.kind().is_not(RowKind::Sparse)) };
+impl<'a> TryFrom<AnyRows<'a>> for sparse::Rows<'a> {
+    type Error = Error;
+
+    fn try_from(rows: AnyRows<'a>) -> Result<Self, Error> {
+        let AnyRows::Sparse(rows) = rows else { return Err(rows.kind().is_not(RowKind::Sparse)) };
         Ok(rows)
     }
 }
 
-impl<'a> AnyRow<'a> {
-    pub(crate) fn sparse(self) -> Result<sparse::Vector<'a>, Error> {
-        let Self::Sparse(row) = self else { return Err(self.kind().is_not(RowKind::Sparse)) };
-        Ok(row)
-    }
-}
+impl<'a> TryFrom<AnyRow<'a>> for sparse::Vector<'a> {
+    type Error = Error;
 
-impl<'a, T: Element> From<Rows<'a, T>> for AnyRows<'a> {
-    fn from(rows: Rows<'a, T>) -> Self {
-        T::tag_rows(rows)
+    fn try_from(row: AnyRow<'a>) -> Result<Self, Error> {
+        let AnyRow::Sparse(row) = row else { return Err(row.kind().is_not(RowKind::Sparse)) };
+        Ok(row)
     }
 }
 
@@ -196,21 +203,15 @@ impl<'a> From<sparse::Rows<'a>> for AnyRows<'a> {
     }
 }
 
-impl<'a, T: Element> From<&'a [T]> for AnyRow<'a> {
-    fn from(row: &'a [T]) -> Self {
-        T::tag_row(row)
-    }
-}
-
 impl<'a, T: Element, const N: usize> From<&'a [T; N]> for AnyRow<'a> {
     fn from(row: &'a [T; N]) -> Self {
-        T::tag_row(row)
+        row.as_slice().into()
     }
 }
 
 impl<'a, T: Element> From<&'a Vec<T>> for AnyRow<'a> {
     fn from(row: &'a Vec<T>) -> Self {
-        T::tag_row(row)
+        row.as_slice().into()
     }
 }
 

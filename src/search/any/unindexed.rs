@@ -1,6 +1,6 @@
 //! Search without an index, for rows of any kind.
 
-use super::{AnyRows, Tagged, match_kind};
+use super::{AnyRows, match_kind};
 use crate::{Error, Hit, Metric, Search, hamming_search, search_batch, sparse};
 
 impl AnyRows<'_> {
@@ -27,16 +27,16 @@ impl AnyRows<'_> {
         let (queries, search) = (queries.into(), search.into());
         let metric = search.metric.unwrap_or_default();
         if metric == Metric::Hamming {
-            return hamming_search(u8::untag_rows(queries)?, u8::untag_rows(self)?, search);
+            return hamming_search(queries.try_into()?, self.try_into()?, search);
         }
         match_kind!(self.kind(),
-            T => search_batch(f32::untag_rows(queries)?, T::untag_rows(self)?, search),
+            T => search_batch::<T>(queries.try_into()?, self.try_into()?, search),
             Sparse => {
                 // Progress counts queries, so the preparation only asks whether to stop.
                 let tracker = search.context.tracker(queries.len());
                 let poll = |_| tracker.poll();
-                sparse::Index::for_queries(self.sparse()?, metric, queries.len(), search.context.progress(&poll))?
-                    .search_batch(queries.sparse()?, search)
+                sparse::Index::for_queries(self.try_into()?, metric, queries.len(), search.context.progress(&poll))?
+                    .search_batch(queries.try_into()?, search)
             },
         )
     }

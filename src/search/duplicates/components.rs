@@ -23,7 +23,7 @@ pub fn find(matches: LaterHits, bytes: RowBytes) -> Result<Vec<Duplicate>, Error
     let (forest, pending) = (Forest::new(matches.rows)?, matches.rows.iter().copied().collect());
     let mut components = Components { matches, forest, pending };
     let copies = copies(matches, bytes)?;
-    components.finish(&Vec::from_iter(copies.iter().map(|&[copy, ..]| copy)))?;
+    components.finish(&copies.iter().map(|&[copy, ..]| copy).collect())?;
     while !components.pending.is_empty() {
         components.unite_until_many_matches()?;
     }
@@ -36,39 +36,35 @@ pub fn find(matches: LaterHits, bytes: RowBytes) -> Result<Vec<Duplicate>, Error
     score_against_roots(matches, forest)
 }
 
-/// Each row that is identical to two earlier ones, with the first two of those, ascending.
+/// Each row that is identical to two earlier ones, with the first two of those.
 ///
 /// Identical rows have the same matches, so these need no search: either the first two turn out
 /// to be connected, and then all are, or none of them matches any row.
 fn copies(matches: LaterHits, bytes: RowBytes) -> Result<Vec<[usize; 3]>, Error> {
-    const BYTES_PER_NANOSECOND: usize = 4;
     let LaterHits { search, rows, tracker, .. } = matches;
-    let row_bytes = |&row: &usize| bytes(row).iter().map(|part| part.len()).sum::<usize>();
-    let time =
-        rows.len().saturating_mul(10 + rows.first().map_or(0, row_bytes) / BYTES_PER_NANOSECOND);
-    let mut hashed = memory::filled(rows.len(), (0, 0))?;
-    let cancellable = |_| tracker.poll();
-    search.context.progress(&cancellable).workers(time).split(
+    let row_bytes: usize = rows.first().map_or(0, |&row| bytes(row).map(<[u8]>::len).iter().sum());
+    let (mut hashed, poll) = (memory::filled(rows.len(), [0; 2])?, |_| tracker.poll());
+    // About four bytes take a nanosecond.
+    let nanoseconds = rows.len().saturating_mul(10 + row_bytes / 4);
+    search.context.progress(&poll).workers(nanoseconds).split(
         &mut hashed,
         1,
         |first, hashed| {
-            hashed
-                .iter_mut()
-                .zip(&rows[first..])
-                .for_each(|(out, &row)| *out = (hash(bytes(row)), row));
+            for (out, &row) in hashed.iter_mut().zip(&rows[first..]) {
+                *out = [hash(bytes(row)) as usize, row];
+            }
         },
     )?;
     hashed.sort_unstable();
     let mut copies = Vec::new();
-    for run in hashed.chunk_by(|a, b| a.0 == b.0).filter(|run| run.len() > 2) {
-        let (first, others) = (run[0].1, run[1..].iter().map(|&(_, row)| row));
+    for run in hashed.chunk_by(|a, b| a[0] == b[0]).filter(|run| run.len() > 2) {
+        let (first, others) = (run[0][1], run[1..].iter().map(|&[_, row]| row));
         let mut identical = others.filter(|&row| bytes(row) == bytes(first));
         if let Some(second) = identical.next() {
             identical.try_for_each(|copy| memory::push(&mut copies, [copy, first, second], 1))?;
         }
         tracker.check()?;
     }
-    copies.sort_unstable();
     Ok(copies)
 }
 
@@ -108,34 +104,31 @@ impl Components<'_> {
                 self.explore(row)?;
             }
         }
-        self.finish(&unfinished)
+        self.finish(&RowSet::from_iter(unfinished))
     }
 
     /// Joins to `start` all pending rows that a chain leads to. Each is found only once.
     fn explore(&mut self, start: usize) -> Result<(), Error> {
         let mut frontier = vec![start];
-        self.finish(&frontier)?;
+        self.finish(&RowSet::from_iter([start]))?;
         while !frontier.is_empty() && !self.pending.is_empty() {
             let mut batch = frontier.split_off(frontier.len().saturating_sub(FRONTIER_ROWS));
             batch.sort_unstable();
             let k = FRONTIER_HITS / batch.len();
             let found = matches_among(self.matches, &batch, &self.pending, k)?;
             let reached = RowSet::from_iter(found.iter().flatten().map(|hit| hit.index));
-            reached.as_slice().iter().for_each(|&row| self.forest.unite(start, row));
-            self.finish(reached.as_slice())?;
+            reached.iter().for_each(|row| self.forest.unite(start, row));
+            self.finish(&reached)?;
             let truncated = batch.iter().zip(&found).filter(|(_, hits)| hits.len() == k);
             frontier.extend(truncated.map(|(row, _)| row).chain(reached.as_slice()));
         }
         Ok(())
     }
 
-    /// Takes `rows`, which ascend, out of those that are pending, and counts them as progress.
-    fn finish(&mut self, rows: &[usize]) -> Result<(), Error> {
-        let (before, mut rows) = (self.pending.len(), rows.iter().copied().peekable());
-        self.pending.retain(|row| {
-            while rows.next_if(|&other| other < row).is_some() {}
-            rows.peek() != Some(&row)
-        });
+    /// Takes `rows` out of those that are pending, and counts them as progress.
+    fn finish(&mut self, rows: &RowSet) -> Result<(), Error> {
+        let before = self.pending.len();
+        self.pending = &self.pending - rows;
         self.matches.tracker.advance(before - self.pending.len())
     }
 }
@@ -154,27 +147,28 @@ fn matches_among(
 fn score_against_roots(matches: LaterHits, mut forest: Forest) -> Result<Vec<Duplicate>, Error> {
     /// Roughly the nanoseconds to search one row for one query.
     const SCORING: usize = 1000;
-    let mut duplicates = Vec::new();
+    let (mut duplicates, mut by_root) = (Vec::new(), Vec::new());
     for &row in matches.rows {
-        let original = forest.first_row(row);
+        let original = matches.rows[forest.root(row)];
         if original != row {
+            memory::push(&mut by_root, [original, duplicates.len()], 1)?;
             memory::push(&mut duplicates, Duplicate { row, original, score: 0.0 }, 1)?;
         }
     }
-    duplicates.sort_unstable_by_key(|duplicate| (duplicate.original, duplicate.row));
+    by_root.sort_unstable();
     let search = Search { threshold: f32::NEG_INFINITY, ..matches.search.single_threaded() };
-    let workers = matches.search.context.workers(SCORING.saturating_mul(duplicates.len()));
-    let chunk_len = workers.chunk_len(duplicates.len());
-    workers.for_each(duplicates.chunks_mut(chunk_len), |chunk| {
-        for members in chunk.chunk_by_mut(|a, b| a.original == b.original) {
-            let rows = Vec::from_iter(members.iter().map(|member| member.row));
-            let root = RowSet::from_iter([members[0].original]);
+    let workers = matches.search.context.workers(SCORING.saturating_mul(by_root.len()));
+    let scores = workers.map(by_root.chunks(workers.chunk_len(by_root.len())), |chunk| {
+        let mut scores = Vec::new();
+        for members in chunk.chunk_by(|a, b| a[0] == b[0]) {
+            let rows = Vec::from_iter(members.iter().map(|&[_, at]| duplicates[at].row));
+            let root = RowSet::from_iter([members[0][0]]);
             let found = matches_among(LaterHits { search, ..matches }, &rows, &root, 1)?;
-            members.iter_mut().zip(found).for_each(|(member, hits)| member.score = hits[0].score);
+            scores.extend(found.iter().map(|hits| hits[0].score));
         }
-        Ok(())
+        Ok(scores)
     })?;
-    duplicates.sort_unstable_by_key(|duplicate| duplicate.row);
+    by_root.iter().zip(scores.concat()).for_each(|(&[_, at], score)| duplicates[at].score = score);
     Ok(duplicates)
 }
 
@@ -210,10 +204,6 @@ impl<'a> Forest<'a> {
             node = self.parents[node];
         }
         node
-    }
-
-    fn first_row(&mut self, row: usize) -> usize {
-        self.rows[self.root(row)]
     }
 
     fn unite(&mut self, a: usize, b: usize) {

@@ -1,142 +1,109 @@
 //! The bytes of a file that is being loaded, and where they come from.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
-use std::marker::PhantomData;
+use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use crc32fast::Hasher;
 
-use super::{ALIGNMENT, CHUNK, invalid};
+use super::{ALIGNMENT, invalid};
+use crate::exec::Tracker;
 use crate::search::dense::Owner;
 use crate::{Context, Error, memory};
 
-/// Values of type `T` within bytes that someone else owns.
+/// The bytes that are read or checked between two reports of progress.
+const CHUNK: usize = 4 << 20;
+
+/// A part of some bytes that clones share.
 #[derive(Clone)]
-pub struct Shared<T> {
+pub struct Bytes {
     owner: Arc<dyn AsRef<[u8]> + Send + Sync>,
-    /// Aligned for `T`, and a whole number of them.
     range: Range<usize>,
-    /// Whether the bytes were read or copied into memory of their own.
+    /// Whether the bytes were read into memory of their own.
     is_on_heap: bool,
-    element: PhantomData<T>,
 }
 
-impl<T: Pod> AsRef<[T]> for Shared<T> {
+/// Panics unless the bytes are aligned for `T`, and a whole number of them.
+impl<T: Pod> AsRef<[T]> for Bytes {
     fn as_ref(&self) -> &[T] {
         bytemuck::cast_slice(&(*self.owner).as_ref()[self.range.clone()])
     }
 }
 
-impl<T: Pod + Send + Sync> From<Shared<T>> for Owner<T> {
-    fn from(values: Shared<T>) -> Self {
-        let heap_bytes = if values.is_on_heap { values.range.len() } else { 0 };
-        Self::new(Arc::new(values), heap_bytes)
+impl<T: Pod> From<Bytes> for Owner<T> {
+    fn from(bytes: Bytes) -> Self {
+        let heap_bytes = if bytes.is_on_heap { bytes.len() } else { 0 };
+        Self::new(Arc::new(bytes), heap_bytes)
     }
 }
 
-impl Shared<u8> {
-    /// `len` bytes that start on a cache line, written by `fill`.
-    pub fn filled(
-        len: usize,
-        fill: impl FnOnce(&mut [u8]) -> Result<(), Error>,
-    ) -> Result<Self, Error> {
-        let mut bytes: Vec<u8> = memory::zeros(len.saturating_add(ALIGNMENT), 1)?;
-        let start = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        fill(&mut bytes[start..start + len])?;
-        Ok(Self {
-            owner: Arc::new(bytes),
-            range: start..start + len,
-            is_on_heap: true,
-            element: PhantomData,
-        })
+impl Bytes {
+    pub fn new(owner: Arc<dyn AsRef<[u8]> + Send + Sync>) -> Self {
+        Self { range: 0..(*owner).as_ref().len(), owner, is_on_heap: false }
     }
 
-    /// The bytes of `owner`, copied only if they do not start on a cache line.
-    pub fn aligned(owner: Arc<dyn AsRef<[u8]> + Send + Sync>) -> Result<Self, Error> {
-        let bytes = (*owner).as_ref();
-        if bytes.as_ptr().addr().is_multiple_of(ALIGNMENT) {
-            return Ok(Self {
-                range: 0..bytes.len(),
-                owner,
-                is_on_heap: false,
-                element: PhantomData,
-            });
+    pub fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    pub fn as_slice(&self) -> &[u8] {
+        self.as_ref()
+    }
+
+    /// These bytes, or a copy if they do not start on a cache line.
+    pub fn aligned(self, context: Context) -> Result<Self, Error> {
+        if self.as_slice().as_ptr().addr().is_multiple_of(ALIGNMENT) {
+            return Ok(self);
         }
-        Self::filled(bytes.len(), |copy| {
-            copy.copy_from_slice(bytes);
-            Ok(())
-        })
+        Source::Reader(&mut self.as_slice()).take(self.len(), context)
     }
 
-    /// The bytes as values of `T`, of which they make a whole number, if they start on a cache line.
-    pub fn cast<T: Pod>(&self) -> Option<Shared<T>> {
-        let Self { owner, range, is_on_heap, .. } = self.clone();
-        let is_aligned = self.as_ref().as_ptr().addr().is_multiple_of(ALIGNMENT);
-        is_aligned.then_some(Shared { owner, range, is_on_heap, element: PhantomData })
+    /// The CRC-32. The tracker advances by the bytes.
+    pub fn checksum(&self, context: Context, tracker: &Tracker) -> Result<u32, Error> {
+        // Ten bytes take about a nanosecond.
+        let hashers =
+            context.workers(self.len() / 10).map(self.as_slice().chunks(CHUNK), |chunk| {
+                let mut hasher = Hasher::new();
+                hasher.update(chunk);
+                tracker.advance(chunk.len()).map(|()| hasher)
+            })?;
+        let mut whole = Hasher::new();
+        hashers.iter().for_each(|hasher| whole.combine(hasher));
+        Ok(whole.finalize())
     }
 }
 
 /// The part of a file that has not been taken yet.
 pub enum Source<'a> {
-    Memory(Shared<u8>),
-    /// A regular file, which threads can read in many places at once.
-    #[cfg(unix)]
-    File(&'a File, Range<u64>),
+    Memory(Bytes),
     Reader(&'a mut dyn Read),
 }
 
-impl<'a> Source<'a> {
-    pub fn of_file(file: &'a mut File) -> io::Result<Self> {
-        #[cfg(unix)]
-        if let Some(metadata) = Some(file.metadata()?).filter(|metadata| metadata.is_file()) {
-            return Ok(Self::File(file, 0..metadata.len()));
-        }
-        Ok(Self::Reader(file))
-    }
-
-    /// The number of bytes, if it is known.
-    pub fn len(&self) -> Option<u64> {
-        match self {
-            Self::Memory(bytes) => Some(bytes.range.len() as u64),
-            #[cfg(unix)]
-            Self::File(_, rest) => Some(rest.end - rest.start),
-            Self::Reader(_) => None,
-        }
-    }
-
-    /// The next `len` bytes. What has to be read gets memory of its own, so that an index keeps only
-    /// the parts that it uses.
-    pub fn take(&mut self, len: usize, context: Context) -> Result<Shared<u8>, Error> {
+impl Source<'_> {
+    /// The next `len` bytes. What has to be read gets memory of its own that starts on a cache line,
+    /// so that an index keeps only the parts that it uses.
+    pub fn take(&mut self, len: usize, context: Context) -> Result<Bytes, Error> {
         let cut_off = || invalid("it is cut off");
-        if self.len().is_some_and(|rest| rest < len as u64) {
-            return Err(cut_off());
-        }
-        let tracker = context.tracker(0);
-        let finish_read = |result: io::Result<()>| match result {
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(cut_off()),
-            result => result.map_err(Error::from).and_then(|()| tracker.check()),
-        };
         match self {
+            Self::Memory(rest) if rest.len() < len => Err(cut_off()),
             Self::Memory(rest) => {
                 let range = rest.range.start..rest.range.start + len;
                 rest.range.start = range.end;
-                Ok(Shared { range, ..rest.clone() })
+                Ok(Bytes { range, ..rest.clone() })
             }
-            #[cfg(unix)]
-            Self::File(file, rest) => Shared::filled(len, |bytes| {
-                use std::os::unix::fs::FileExt;
-
-                let chunks = bytes.chunks_mut(CHUNK).zip((rest.start..).step_by(CHUNK));
-                rest.start += len as u64;
-                // About four bytes take a nanosecond.
-                let workers = context.workers(len / 4);
-                workers.for_each(chunks, |(chunk, at)| finish_read(file.read_exact_at(chunk, at)))
-            }),
-            Self::Reader(reader) => Shared::filled(len, |bytes| {
-                bytes.chunks_mut(CHUNK).try_for_each(|chunk| finish_read(reader.read_exact(chunk)))
-            }),
+            Self::Reader(reader) => {
+                let mut bytes: Vec<u8> = memory::zeros(len.saturating_add(ALIGNMENT), 1)?;
+                let start = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+                for chunk in bytes[start..start + len].chunks_mut(CHUNK) {
+                    reader.read_exact(chunk).map_err(|error| match error.kind() {
+                        ErrorKind::UnexpectedEof => cut_off(),
+                        _ => error.into(),
+                    })?;
+                    context.tracker(0).check()?;
+                }
+                Ok(Bytes { owner: Arc::new(bytes), range: start..start + len, is_on_heap: true })
+            }
         }
     }
 }

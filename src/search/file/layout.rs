@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::str::FromStr;
 
 use bytemuck::cast_slice;
 use safetensors::Dtype;
 
 use super::bytes::Source;
-use super::container::{Container, Header};
+use super::container::Container;
 use super::invalid;
 use super::writer::{self, Tensor};
-use crate::search::any::{Tagged, check_positions, match_kind};
+use crate::search::any::{check_positions, match_kind};
 use crate::{AnyIndex, Context, Error, Id, Index, RowKind, memory, sparse};
 
 const FORMAT: &str = "cosimd index";
@@ -28,13 +27,6 @@ const DTYPES: &[(RowKind, Dtype)] = &[
     (RowKind::U8, Dtype::U8),
 ];
 
-/// How much of a file is compared with its checksums.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Verify {
-    All,
-    AllButDenseRows,
-}
-
 pub fn write(index: &AnyIndex, out: &mut dyn Write, context: Context) -> Result<(), Error> {
     check_byte_order()?;
     let mut metadata = BTreeMap::from([
@@ -48,12 +40,12 @@ pub fn write(index: &AnyIndex, out: &mut dyn Write, context: Context) -> Result<
     let tracker = context.tracker(0);
     index.verify(context.progress(&|_| tracker.poll()))?;
 
-    let sparse_rows = || index.iter().map_while(|(_, row)| row.sparse().ok());
+    let sparse_rows = || index.iter().map_while(|(_, row)| sparse::Vector::try_from(row).ok());
     let texts = || index.ids().map_while(|id| matches!(id, Id::Text(_)).then(|| id_bytes(id)));
     let positions = integers(index.iter().map(|(position, _)| position))?;
     let row_offsets = offsets(sparse_rows().map(sparse::Vector::len))?;
     let id_offsets = offsets(texts().map(<[u8]>::len))?;
-    let cache = index.index.cache()?;
+    let cache = index.index.cache();
 
     let mut tensors = row_tensors(index, &row_offsets);
     tensors.push(integer_tensor("positions", &positions));
@@ -80,11 +72,11 @@ pub fn write(index: &AnyIndex, out: &mut dyn Write, context: Context) -> Result<
 fn row_tensors<'a>(index: &'a AnyIndex, offsets: &'a [u64]) -> Vec<Tensor<'a>> {
     if let Some(&(kind, dtype)) = DTYPES.iter().find(|(kind, _)| *kind == index.kind()) {
         let rows = index.iter().filter_map(move |(_, row)| {
-            match_kind!(kind, T => T::untag_row(row).ok().map(cast_slice::<T, u8>), Sparse => None)
+            match_kind!(kind, T => row.try_into().ok().map(cast_slice::<T, u8>), Sparse => None)
         });
         return vec![Tensor::new("rows", dtype, &[index.len(), index.dim()], rows)];
     }
-    let rows = || index.iter().filter_map(|(_, row)| row.sparse().ok());
+    let rows = || index.iter().filter_map(|(_, row)| sparse::Vector::try_from(row).ok());
     let entries = offsets[index.len()] as usize;
     vec![
         integer_tensor("offsets", offsets),
@@ -117,23 +109,23 @@ fn integer_tensor<'a>(name: &str, values: &'a [u64]) -> Tensor<'a> {
     Tensor::new(name, Dtype::U64, &[values.len()], [cast_slice(values)])
 }
 
+/// `len` is that of the file, if it is known. The tensor `skipped` is not compared with its checksum.
 pub fn read(
     mut source: Source,
-    verify: Verify,
+    len: Option<u64>,
+    skipped: Option<&str>,
     context: Context,
 ) -> Result<AnyIndex<'static>, Error> {
     check_byte_order()?;
-    let header = Header::read(&mut source, context)?;
-    if header.get("format") != Some(FORMAT) {
+    let mut file = Container::open(&mut source, len, context)?;
+    if file.text("format") != FORMAT {
         return Err(invalid("it is a safetensors file, but not a saved index"));
     }
-    let version = parse(&header, "version")?;
+    let version = file.parse("version")?;
     if version > VERSION {
         return Err(Error::NewerFile { version, supported: VERSION });
     }
-    let file = Container::read(header, &mut source, context)?;
-    let tracker = context.tracker(file.checked_len());
-    let skipped = (verify == Verify::AllButDenseRows).then_some("rows");
+    let tracker = context.tracker(file.read_tensors(&mut source, context)?);
     let unverified = file.verify(skipped, context, &tracker)?;
 
     let poll = |_| tracker.poll();
@@ -146,9 +138,9 @@ pub fn read(
 }
 
 fn read_index(file: &Container, context: Context) -> Result<AnyIndex<'static>, Error> {
-    let (metric, dim) = (parse(&file.header, "metric")?, parse(&file.header, "dim")?);
+    let (metric, dim) = (file.parse("metric")?, file.parse("dim")?);
     let (positions, next_position) =
-        (read_integers(file, "positions")?, parse(&file.header, "next_position")?);
+        (read_integers(file, "positions")?, file.parse("next_position")?);
     let mut index = match file.header.info("rows") {
         Some(info) => {
             let known = DTYPES.iter().find(|(_, dtype)| *dtype == info.dtype);
@@ -157,15 +149,11 @@ fn read_index(file: &Container, context: Context) -> Result<AnyIndex<'static>, E
                 return Err(invalid("the shape of its rows is not that of its positions and dim"));
             }
             check_positions(&positions, positions.len(), next_position)?;
-            let cache = match file.header.get("cache") {
-                Some(tag) => Some((tag, file.tensor("cache", Dtype::U8)?.into())),
-                None => None,
-            };
+            let rows = file.tensor("rows", info.dtype)?.clone();
+            let cache = file.tensor("cache", Dtype::U8).ok();
+            let cache = cache.map(|bytes| (file.text("cache"), bytes.clone().into()));
             match_kind!(kind,
-                T => {
-                    let values = file.tensor::<T>("rows", info.dtype)?.into();
-                    Index::<T>::from_parts(values, dim, &positions, next_position, metric, cache, context)?.into()
-                },
+                T => Index::<T>::from_parts(rows.into(), dim, &positions, next_position, metric, cache, context)?.into(),
                 Sparse => return Err(invalid(format!("this build cannot index rows of {}", info.dtype))),
             )
         }
@@ -177,50 +165,27 @@ fn read_index(file: &Container, context: Context) -> Result<AnyIndex<'static>, E
             AnyIndex::from_parts(rows, &positions, next_position, metric, context)?
         }
     };
-    index.set_metadata(file.header.get("metadata").unwrap_or_default());
-    read_ids(file, &mut index, &positions, context).map(|()| index)
-}
-
-/// `positions` are those of the rows.
-fn read_ids(
-    file: &Container,
-    index: &mut AnyIndex,
-    positions: &[usize],
-    context: Context,
-) -> Result<(), Error> {
-    let rows = positions.len();
-    let check_count = |ids| if ids == rows { Ok(()) } else { Err(Error::IdCount { ids, rows }) };
+    index.set_metadata(file.text("metadata"));
     if file.header.info("ids").is_some() {
-        let ids = file.tensor::<i64>("ids", Dtype::I64)?;
-        let ids = ids.as_ref();
-        check_count(ids.len())?;
-        index.set_ids_from(positions, &|row| Ok(ids[row].into()), context)
+        let ids: &[i64] = file.tensor("ids", Dtype::I64)?.as_ref();
+        let mut ids = positions.into_iter().zip(ids.iter().map(|&id| id.into()));
+        index.set_ids_at(&mut ids, context)?;
     } else if file.header.info("id_text").is_some() {
-        let (text, offsets) =
-            (file.tensor::<u8>("id_text", Dtype::U8)?, read_integers(file, "id_offsets")?);
-        let text = str::from_utf8(text.as_ref()).map_err(|_| invalid("its ids are not UTF-8"))?;
-        check_count(offsets.len().saturating_sub(1))?;
-        let id = |row: usize| {
-            let id = text.get(offsets[row]..offsets[row + 1]);
-            id.map(Id::from).ok_or_else(|| invalid("an id lies outside the text of the ids"))
-        };
-        index.set_ids_from(positions, &id, context)
-    } else {
-        Ok(())
+        let text = str::from_utf8(file.tensor("id_text", Dtype::U8)?.as_ref());
+        let text = text.map_err(|_| invalid("its ids are not UTF-8"))?;
+        let offsets = read_integers(file, "id_offsets")?;
+        let ids = offsets.windows(2).map_while(|ends| text.get(ends[0]..ends[1]).map(Id::from));
+        index.set_ids_at(&mut positions.into_iter().zip(ids), context)?;
     }
+    Ok(index)
 }
 
 fn read_integers(file: &Container, name: &str) -> Result<Vec<usize>, Error> {
-    let tensor = file.tensor::<u64>(name, Dtype::U64)?;
-    let mut values = memory::with_capacity(tensor.as_ref().len())?;
+    let tensor: &[u64] = file.tensor(name, Dtype::U64)?.as_ref();
+    let mut values = memory::with_capacity(tensor.len())?;
     // A value too large for this machine is refused later, like any other that is out of range.
-    values.extend(tensor.as_ref().iter().map(|&value| value.try_into().unwrap_or(usize::MAX)));
+    values.extend(tensor.iter().map(|&value| value.try_into().unwrap_or(usize::MAX)));
     Ok(values)
-}
-
-fn parse<T: FromStr>(header: &Header, key: &str) -> Result<T, Error> {
-    let text = header.get(key).unwrap_or_default();
-    text.parse().map_err(|_| invalid(format!("its {key} is {text:?}, which is not valid")))
 }
 
 fn check_byte_order() -> Result<(), Error> {

@@ -6,15 +6,14 @@ mod container;
 mod layout;
 mod writer;
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 pub use self::atomic::AtomicFile;
-use self::bytes::{Shared, Source};
-pub(super) use self::container::Checksummed;
-use self::layout::Verify;
+use self::bytes::{Bytes, Source};
+pub(super) use self::container::Unverified;
 use crate::{AnyIndex, Context, Element, Error, Index, sparse};
 
 /// Each tensor starts at a multiple of this many bytes.
@@ -23,8 +22,6 @@ const ALIGNMENT: usize = 64;
 const PREFIX: usize = 8;
 /// Readers of the format refuse a longer header.
 const MAX_HEADER: usize = 100_000_000;
-/// The bytes that are read or checked between two reports of progress.
-const CHUNK: usize = 4 << 20;
 
 impl AnyIndex<'_> {
     /// Writes the rows, their positions and ids, and the metric to a safetensors file.
@@ -97,12 +94,9 @@ impl AnyIndex<'_> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn verify(&self, context: Context) -> Result<(), Error> {
-        match &self.unverified {
-            Some(rows) if !rows.is_intact(context, &context.tracker(rows.len()))? => {
-                Err(Error::DamagedRows)
-            }
-            _ => Ok(()),
-        }
+        let Some((rows, saved)) = &self.unverified else { return Ok(()) };
+        let checksum = rows.checksum(context, &context.tracker(rows.len()))?;
+        if checksum == *saved { Ok(()) } else { Err(Error::DamagedRows) }
     }
 
     /// The text from [`set_metadata`](Self::set_metadata), or an empty one.
@@ -128,14 +122,16 @@ impl AnyIndex<'static> {
     /// [`load`](Self::load) in `context`. Progress counts the bytes that have been checked.
     pub fn load_with(path: impl AsRef<Path>, context: Context) -> Result<Self, Error> {
         naming(path.as_ref(), || {
-            layout::read(Source::of_file(&mut File::open(&path)?)?, Verify::All, context)
+            let mut file = File::open(&path)?;
+            let len = Some(file.metadata()?).filter(Metadata::is_file).map(|file| file.len());
+            layout::read(Source::Reader(&mut file), len, None, context)
         })
     }
 
     /// [`load`](Self::load) from `reader`, which is read up to the end of the index and no further.
     /// Dense rows are read straight to where they stay. See [`save_to`](Self::save_to).
     pub fn load_from(mut reader: impl Read, context: Context) -> Result<Self, Error> {
-        layout::read(Source::Reader(&mut reader), Verify::All, context)
+        layout::read(Source::Reader(&mut reader), None, None, context)
     }
 
     /// [`load`](Self::load) from the bytes of a file. Dense rows are used where they lie if the
@@ -153,7 +149,8 @@ impl AnyIndex<'static> {
         bytes: impl AsRef<[u8]> + Send + Sync + 'static,
         context: Context,
     ) -> Result<Self, Error> {
-        layout::read(Source::Memory(Shared::aligned(Arc::new(bytes))?), Verify::All, context)
+        let len = Some(bytes.as_ref().len() as u64);
+        layout::read(Source::Memory(Bytes::new(Arc::new(bytes))), len, None, context)
     }
 
     /// [`from_bytes`](Self::from_bytes) for a memory map: it does not compare dense rows with their
@@ -173,11 +170,8 @@ impl AnyIndex<'static> {
         map: impl AsRef<[u8]> + Send + Sync + 'static,
         context: Context,
     ) -> Result<Self, Error> {
-        layout::read(
-            Source::Memory(Shared::aligned(Arc::new(map))?),
-            Verify::AllButDenseRows,
-            context,
-        )
+        let len = Some(map.as_ref().len() as u64);
+        layout::read(Source::Memory(Bytes::new(Arc::new(map))), len, Some("rows"), context)
     }
 }
 

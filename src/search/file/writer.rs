@@ -15,8 +15,8 @@ use super::{ALIGNMENT, MAX_HEADER, PREFIX};
 use crate::exec::Tracker;
 use crate::{Context, Error};
 
-/// The bytes that a thread gathers for one write. They stay in its cache for their checksum.
-const BLOCK: usize = 512 << 10;
+/// The bytes that are gathered for one write. They stay in the L2 cache for their checksum and the copy.
+const BLOCK: usize = 256 << 10;
 
 /// A tensor to write.
 pub struct Tensor<'a> {
@@ -42,46 +42,19 @@ impl<'a> Tensor<'a> {
         self.shape.iter().product::<usize>() * (self.dtype.bitsize() / 8)
     }
 
-    /// Returns the checksum. In each round the threads fill a block each, and the caller writes those.
-    fn write(self, out: &mut dyn Write, context: Context, tracker: &Tracker) -> Result<u32, Error> {
-        // About four bytes take a nanosecond.
-        let workers = context.workers(self.size() / 4).at_most(self.size().div_ceil(BLOCK));
-        let (mut pieces, mut whole) = (self.pieces.peekable(), Hasher::new());
-        let mut blocks = vec![Block::default(); workers.count()];
+    /// Returns the checksum.
+    fn write(self, out: &mut dyn Write, tracker: &Tracker) -> Result<u32, Error> {
+        let (mut pieces, mut block, mut hasher) =
+            (self.pieces.peekable(), Vec::new(), Hasher::new());
         while pieces.peek().is_some() {
-            for block in &mut blocks {
-                let mut room = BLOCK;
-                while let Some(piece) = pieces.next_if(|piece| piece.len() <= room) {
-                    room -= piece.len();
-                    block.pieces.push(piece);
-                }
+            while let Some(piece) = pieces.next_if(|piece| block.len() + piece.len() <= BLOCK) {
+                block.extend_from_slice(piece);
             }
-            for hasher in workers.map(blocks.iter_mut(), |block| Ok(block.gather()))? {
-                whole.combine(&hasher);
-            }
-            for Block { bytes, .. } in &blocks {
-                out.write_all(bytes)?;
-                tracker.advance(bytes.len())?;
-            }
+            hasher.update(&block);
+            out.write_all(&block)?;
+            tracker.advance(block.drain(..).len())?;
         }
-        Ok(whole.finalize())
-    }
-}
-
-#[derive(Clone, Default)]
-struct Block<'a> {
-    pieces: Vec<&'a [u8]>,
-    bytes: Vec<u8>,
-}
-
-impl Block<'_> {
-    /// Moves the pieces into `bytes`, and returns their checksum.
-    fn gather(&mut self) -> Hasher {
-        self.bytes.clear();
-        self.pieces.drain(..).for_each(|piece| self.bytes.extend_from_slice(piece));
-        let mut hasher = Hasher::new();
-        hasher.update(&self.bytes);
-        hasher
+        Ok(hasher.finalize())
     }
 }
 
@@ -112,7 +85,7 @@ pub fn write(
     tracker.advance(header.len())?;
     let mut checksums = crc32fast::hash(&header).to_le_bytes().to_vec();
     for tensor in padded {
-        checksums.extend(tensor.write(out, context, &tracker)?.to_le_bytes());
+        checksums.extend(tensor.write(out, &tracker)?.to_le_bytes());
     }
     Ok(out.write_all(&checksums)?)
 }

@@ -1,37 +1,66 @@
-//! A set of positions that lie close together.
+//! A set of positions as words of 64 bits. Where the positions lie far apart, empty words are left out.
 
-use std::iter::repeat_n;
-use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 const BITS: usize = u64::BITS as usize;
 
+/// With at most this many words for each position, the empty ones are stored too, so that a word is
+/// found without a search. Filters need that: they ask about every row of an index.
+const MOST_WORDS_PER_POSITION: usize = 2;
+
+/// The positions from `number * BITS` on.
+#[derive(Clone, Copy)]
+struct Word {
+    number: usize,
+    bits: u64,
+}
+
 #[derive(Default)]
 pub struct Bitmap {
-    /// The number of empty words that are left out before `words`.
-    skipped: usize,
-    /// Neither the first nor the last is 0.
-    words: Vec<u64>,
+    /// Their numbers ascend.
+    words: Vec<Word>,
     len: usize,
     /// The positions, once they have been asked for.
     list: OnceLock<Vec<usize>>,
 }
 
 impl Bitmap {
+    /// The positions may come in any order, and may repeat.
+    pub fn new(mut positions: Vec<usize>) -> Self {
+        positions.sort_unstable();
+        let word = |run: &[usize]| Word {
+            number: run[0] / BITS,
+            bits: run.iter().fold(0, |bits, position| bits | 1 << (position % BITS)),
+        };
+        Self::of_words(positions.chunk_by(|a, b| a / BITS == b / BITS).map(word).collect())
+    }
+
+    /// None of `words` is empty.
+    fn of_words(mut words: Vec<Word>) -> Self {
+        let len = words.iter().map(|word| word.bits.count_ones() as usize).sum();
+        if let [first, .., last] = words[..]
+            && (words.len()..MOST_WORDS_PER_POSITION * len).contains(&(last.number - first.number))
+        {
+            let mut all = Vec::from_iter(empty_words(first.number, last.number));
+            words.iter().for_each(|word| all[word.number - first.number] = *word);
+            words = all;
+        }
+        words.shrink_to(2 * words.len());
+        Self { words, len, list: OnceLock::new() }
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
 
     #[inline]
     pub fn contains(&self, position: usize) -> bool {
-        self.word(position / BITS) >> (position % BITS) & 1 == 1
+        self.find(position / BITS).is_ok_and(|at| self.words[at].bits >> (position % BITS) & 1 == 1)
     }
 
-    /// The first position and the last.
-    pub fn span(&self) -> Option<RangeInclusive<usize>> {
-        let first = self.skipped * BITS + self.words.first()?.trailing_zeros() as usize;
-        let last_word = self.skipped + self.words.len() - 1;
-        Some(first..=last_word * BITS + self.words.last()?.ilog2() as usize)
+    pub fn last(&self) -> Option<usize> {
+        let word = self.words.iter().rfind(|word| word.bits != 0)?;
+        Some(word.number * BITS + word.bits.ilog2() as usize)
     }
 
     pub fn as_slice(&self) -> &[usize] {
@@ -40,74 +69,70 @@ impl Bitmap {
         }
         // It is listed outside the lock, so that neither a search nor a forked child waits for another thread.
         let mut list = Vec::with_capacity(self.len);
-        for (number, mut word) in (self.skipped..).zip(self.words.iter().copied()) {
-            while word != 0 {
-                list.push(number * BITS + word.trailing_zeros() as usize);
-                word &= word - 1;
+        for &Word { number, mut bits } in &self.words {
+            while bits != 0 {
+                list.push(number * BITS + bits.trailing_zeros() as usize);
+                bits &= bits - 1;
             }
         }
         self.list.get_or_init(|| list)
     }
 
-    /// Adds `more`. `span` is that of the set when all has been added.
-    pub fn add(&mut self, span: RangeInclusive<usize>, more: &[usize]) {
-        let first_word = span.start() / BITS;
-        if !self.words.is_empty() {
-            self.words.splice(..0, repeat_n(0, self.skipped - first_word));
+    /// Adds a `position` that the set lacks, or removes one that it holds.
+    pub fn toggle(&mut self, position: usize) {
+        let (number, bit) = (position / BITS, 1 << (position % BITS));
+        if let [first, .., last] | [first @ last] = self.words[..]
+            && number.saturating_sub(first.number) < MOST_WORDS_PER_POSITION * self.len
+        {
+            self.words.extend(empty_words(last.number + 1, number));
         }
-        self.skipped = first_word;
-        self.words.resize(span.end() / BITS + 1 - first_word, 0);
-        for position in more {
-            let (word, bit) =
-                (&mut self.words[position / BITS - first_word], 1 << (position % BITS));
-            self.len += usize::from(*word & bit == 0);
-            *word |= bit;
-        }
+        let at = self.find(number).unwrap_or_else(|at| {
+            self.words.insert(at, Word { number, bits: 0 });
+            at
+        });
+        self.words[at].bits ^= bit;
+        self.len = if self.words[at].bits & bit == 0 { self.len - 1 } else { self.len + 1 };
         self.list.take();
-    }
-
-    pub fn remove(&mut self, position: usize) {
-        if self.contains(position) {
-            self.words[position / BITS - self.skipped] &= !(1 << (position % BITS));
-            self.len -= 1;
-            self.list.take();
-            self.trim();
+        if self.words.len() > 2 * MOST_WORDS_PER_POSITION * self.len {
+            *self = Self::new(self.as_slice().to_vec());
         }
     }
 
-    /// Combines the words of two sets. The result must lie within `span`.
-    pub fn zip(
-        &self,
-        other: &Self,
-        span: RangeInclusive<usize>,
-        combine: impl Fn(u64, u64) -> u64,
-    ) -> Self {
-        let numbers = span.start() / BITS..span.end() / BITS + 1;
-        let words =
-            Vec::from_iter(numbers.clone().map(|at| combine(self.word(at), other.word(at))));
-        let len = words.iter().map(|word| word.count_ones() as usize).sum();
-        let mut result = Self { skipped: numbers.start, words, len, list: OnceLock::new() };
-        result.trim();
-        result
+    /// Merges the words of two sets. `combine` must give 0 for two zeros.
+    pub fn merge(&self, other: &Self, combine: fn(u64, u64) -> u64) -> Self {
+        const END: Word = Word { number: usize::MAX, bits: 0 };
+        let (mut words, mut left, mut right) = (Vec::new(), 0, 0);
+        while left < self.words.len() || right < other.words.len() {
+            let (a, b) =
+                (self.words.get(left).unwrap_or(&END), other.words.get(right).unwrap_or(&END));
+            // Masks take the place of branches, which scattered positions would mispredict.
+            let (has_a, has_b) = (a.number <= b.number, b.number <= a.number);
+            let bits = combine(a.bits * u64::from(has_a), b.bits * u64::from(has_b));
+            words.push(Word { number: a.number.min(b.number), bits });
+            words.truncate(words.len() - usize::from(bits == 0));
+            (left, right) = (left + usize::from(has_a), right + usize::from(has_b));
+        }
+        Self::of_words(words)
     }
 
+    /// Where the word of that `number` is, or where it belongs.
     #[inline]
-    fn word(&self, number: usize) -> u64 {
-        self.words.get(number.wrapping_sub(self.skipped)).copied().unwrap_or(0)
+    fn find(&self, number: usize) -> Result<usize, usize> {
+        let guess = number.wrapping_sub(self.words.first().map_or(0, |first| first.number));
+        if self.words.get(guess).is_some_and(|word| word.number == number) {
+            return Ok(guess);
+        }
+        self.words.binary_search_by_key(&number, |word| word.number)
     }
+}
 
-    fn trim(&mut self) {
-        self.words.truncate(self.words.iter().rposition(|&word| word != 0).map_or(0, |at| at + 1));
-        let leading = self.words.iter().take_while(|&&word| word == 0).count();
-        self.words.drain(..leading);
-        self.skipped += leading;
-        self.words.shrink_to(2 * self.words.len());
-    }
+fn empty_words(first: usize, last: usize) -> impl Iterator<Item = Word> {
+    (first..last + 1).map(|number| Word { number, bits: 0 })
 }
 
 /// A clone is made in order to change it, so it has no use for the list.
 impl Clone for Bitmap {
     fn clone(&self) -> Self {
-        Self { words: self.words.clone(), list: OnceLock::new(), ..*self }
+        Self { words: self.words.clone(), len: self.len, list: OnceLock::new() }
     }
 }

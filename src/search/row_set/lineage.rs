@@ -13,7 +13,7 @@ const MOST_ANCESTORS: usize = 1024;
 pub struct Lineage {
     branch: Arc<Branch>,
     /// The positions below this have been given out.
-    end: usize,
+    pub end: usize,
 }
 
 struct Branch {
@@ -63,8 +63,17 @@ impl Lineage {
         common.unwrap_or(0).min(self.end).min(other.end)
     }
 
-    pub fn is_prefix_of(&self, other: &Self) -> bool {
-        self.common_end(other) == self.end
+    /// Whether one of the two is an earlier state of the other.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.common_end(other) == self.end.min(other.end)
+    }
+
+    /// The later of the two. If they disagree, it is one that no index with rows agrees with.
+    pub fn union(a: &Option<Self>, b: &Option<Self>) -> Option<Self> {
+        match (a, b) {
+            (Some(a), Some(b)) if !a.agrees_with(b) => Some(Self::new(usize::MAX)),
+            _ => a.iter().chain(b).max_by_key(|lineage| lineage.end).cloned(),
+        }
     }
 
     /// How far it went on the branch of that number, if it was ever there.

@@ -2,7 +2,6 @@
 
 mod bitmap;
 mod lineage;
-mod positions;
 
 use std::fmt;
 use std::iter::Copied;
@@ -10,14 +9,14 @@ use std::ops::{BitAnd, BitOr, RangeInclusive, Sub};
 use std::slice;
 use std::sync::Arc;
 
+use self::bitmap::Bitmap;
 pub(crate) use self::lineage::Lineage;
-use self::positions::Positions;
 use crate::{AnyIndex, Error};
 
 /// A set of row positions, such as one tenant's rows, that can restrict any number of searches.
 ///
-/// It is a bitmap, or a sorted list if its positions lie far apart. Clones share that until one of
-/// them changes. References to sets combine with `&`, `|` and `-`.
+/// It is a compressed bitmap, which clones share until one of them changes. References to sets
+/// combine with `&`, `|` and `-`.
 ///
 /// ```
 /// use cosimd::{Index, RowSet, Rows, Search};
@@ -36,9 +35,9 @@ use crate::{AnyIndex, Error};
 /// ```
 #[derive(Clone, Default)]
 pub struct RowSet {
-    positions: Arc<Positions>,
-    /// What an index must agree with. There are several only if sets of unlike indexes were combined.
-    lineages: Vec<Lineage>,
+    positions: Arc<Bitmap>,
+    /// That of the index that it is tied to, up to its last position.
+    lineage: Option<Lineage>,
 }
 
 impl RowSet {
@@ -72,7 +71,7 @@ impl RowSet {
     pub fn insert(&mut self, position: usize) -> bool {
         let is_new = !self.contains(position);
         if is_new {
-            Arc::make_mut(&mut self.positions).add(&[position]);
+            Arc::make_mut(&mut self.positions).toggle(position);
         }
         is_new
     }
@@ -81,7 +80,7 @@ impl RowSet {
     pub fn remove(&mut self, position: usize) -> bool {
         let is_held = self.contains(position);
         if is_held {
-            Arc::make_mut(&mut self.positions).remove(position);
+            Arc::make_mut(&mut self.positions).toggle(position);
         }
         is_held
     }
@@ -93,8 +92,9 @@ impl RowSet {
     /// rows.retain(|position| position % 2 == 0);
     /// assert_eq!(rows.as_slice(), [0, 2, 4]);
     /// ```
-    pub fn retain(&mut self, keep: impl FnMut(usize) -> bool) {
-        self.positions = Arc::new(self.positions.filtered(keep));
+    pub fn retain(&mut self, mut keep: impl FnMut(usize) -> bool) {
+        self.positions =
+            Bitmap::new(self.iter().filter(|&position| keep(position)).collect()).into();
     }
 
     /// Declares that the positions stand for the rows that have them in `index`.
@@ -112,19 +112,22 @@ impl RowSet {
     /// let mut rows = RowSet::from_iter([mine.add(&[3.0, 4.0])?]);
     /// rows.tie_to(&mine);
     /// theirs.add(&[4.0, 3.0])?;
+    /// assert_eq!(rows.check(&mine), Ok(()));
     /// assert_eq!(theirs.search(&[1.0, 0.0], Search::all().within(&rows)), Err(Error::ForeignRowSet));
     /// # Ok::<(), Error>(())
     /// ```
     pub fn tie_to(&mut self, index: &AnyIndex) {
-        if let Some(span) = self.positions.span() {
-            self.require(index.lineage.below(span.end().saturating_add(1)));
-        }
+        let needed = self.positions.last().map(|last| index.lineage.below(last.saturating_add(1)));
+        self.lineage = Lineage::union(&self.lineage, &needed);
     }
 
-    /// Fails if an index of that `lineage` may have other rows at these positions.
-    pub(crate) fn check(&self, lineage: &Lineage) -> Result<(), Error> {
-        let agrees = |own: &Lineage| own.is_prefix_of(lineage) || lineage.is_prefix_of(own);
-        if self.lineages.iter().all(agrees) { Ok(()) } else { Err(Error::ForeignRowSet) }
+    /// Makes the check that a search of `index` makes. See [`tie_to`](Self::tie_to).
+    ///
+    /// # Errors
+    /// If the set is tied, and `index` may have other rows at its positions.
+    pub fn check(&self, index: &AnyIndex) -> Result<(), Error> {
+        let agrees = self.lineage.as_ref().is_none_or(|own| own.agrees_with(&index.lineage));
+        if agrees { Ok(()) } else { Err(Error::ForeignRowSet) }
     }
 
     /// Clones have the same address until one of them changes.
@@ -138,18 +141,10 @@ impl RowSet {
         &rest[..rest.partition_point(|position| position <= range.end())]
     }
 
-    fn require(&mut self, lineage: Lineage) {
-        if !self.lineages.iter().any(|own| lineage.is_prefix_of(own)) {
-            self.lineages.retain(|own| !own.is_prefix_of(&lineage));
-            self.lineages.push(lineage);
-        }
-    }
-
-    /// A set of `positions` that is tied to all that this one and `other` are.
-    fn combined(&self, other: &Self, positions: Positions) -> Self {
-        let mut set = Self { positions: positions.into(), lineages: self.lineages.clone() };
-        other.lineages.iter().for_each(|lineage| set.require(lineage.clone()));
-        set
+    /// The result is tied to all that this set and `other` are.
+    fn merge(&self, other: &Self, combine: fn(u64, u64) -> u64) -> Self {
+        let positions = self.positions.merge(&other.positions, combine).into();
+        Self { positions, lineage: Lineage::union(&self.lineage, &other.lineage) }
     }
 }
 
@@ -157,7 +152,7 @@ impl BitAnd for &RowSet {
     type Output = RowSet;
 
     fn bitand(self, other: Self) -> RowSet {
-        self.combined(other, self.positions.intersection(&other.positions))
+        self.merge(other, |a, b| a & b)
     }
 }
 
@@ -165,7 +160,7 @@ impl BitOr for &RowSet {
     type Output = RowSet;
 
     fn bitor(self, other: Self) -> RowSet {
-        self.combined(other, self.positions.union(&other.positions))
+        self.merge(other, |a, b| a | b)
     }
 }
 
@@ -173,21 +168,25 @@ impl Sub for &RowSet {
     type Output = RowSet;
 
     fn sub(self, other: Self) -> RowSet {
-        self.combined(other, self.positions.difference(&other.positions))
+        self.merge(other, |a, b| a & !b)
     }
 }
 
 impl Extend<usize> for RowSet {
     fn extend<I: IntoIterator<Item = usize>>(&mut self, more: I) {
-        Arc::make_mut(&mut self.positions).add(&Vec::from_iter(more));
+        match Vec::from_iter(more) {
+            // A merge reads the whole set.
+            few if few.len() <= 16 => {
+                few.into_iter().for_each(|position| _ = self.insert(position))
+            }
+            many => *self = &*self | &Self::from_iter(many),
+        }
     }
 }
 
 impl FromIterator<usize> for RowSet {
     fn from_iter<I: IntoIterator<Item = usize>>(positions: I) -> Self {
-        let mut set = Self::default();
-        set.extend(positions);
-        set
+        Self { positions: Bitmap::new(Vec::from_iter(positions)).into(), lineage: None }
     }
 }
 

@@ -77,25 +77,11 @@ pub fn positions(
     must_exist: bool,
     context: Context,
 ) -> Result<Vec<usize>, Error> {
-    const MISSING: usize = usize::MAX;
-    let (mut positions, are_text) = (memory::zeros(ids.len(), 1)?, index.ids().next().map(is_text));
-    let find = |id: &Id| match index.position(id) {
-        Some(position) => Ok(position),
-        // Leaving out "7" where the ids are integers would hide a mistake.
-        None if are_text == Some(!is_text(id)) => Err(Error::MixedIds { id: id.clone() }),
-        None if must_exist => Err(Error::NoSuchId { id: id.clone() }),
-        None => Ok(MISSING),
-    };
-    context.for_each_chunk(
-        &mut positions,
-        1,
-        ids.len() * NANOSECONDS_PER_LOOKUP,
-        |first, out| {
-            out.iter_mut().zip(&ids[first..]).try_for_each(|(out, id)| find(id).map(|at| *out = at))
-        },
-    )?;
-    positions.retain(|&position| position != MISSING);
-    Ok(positions)
+    let found = index.look_up(ids, context)?;
+    match found.iter().position(Option::is_none).filter(|_| must_exist) {
+        Some(at) => Err(Error::NoSuchId { id: ids[at].clone() }),
+        None => Ok(found.into_iter().flatten().collect()),
+    }
 }
 
 /// The array that names the rows at `positions`: their ids, or without ids, the positions.

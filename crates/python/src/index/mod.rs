@@ -157,7 +157,9 @@ impl Index {
             match &within {
                 None => positions.extend(index.iter().map(|(position, _)| position as i64)),
                 Some(rows) => {
-                    positions.extend(index.iter_within(rows)?.map(|(position, _)| position as i64))
+                    rows.check(&index)?;
+                    let live = rows.iter().filter(|&position| index.get(position).is_some());
+                    positions.extend(live.map(|position| position as i64))
                 }
             }
             Ok(positions)

@@ -5,17 +5,14 @@ mod set;
 mod table;
 mod upsert;
 
+use std::borrow::Borrow;
 use std::mem::discriminant;
 
 pub use self::set::IdSet;
-use self::table::IDS_PER_TASK;
 pub(super) use self::table::IdTable;
-use super::{AnyIndex, AnyRow};
+use super::{AnyIndex, AnyRow, NANOSECONDS_PER_LOOKUP, try_collect};
 use crate::search::row_set::Lineage;
 use crate::{Context, Element, Error, Id, Index, RowSet, Search, memory, sparse};
-
-/// Up to this many ids go into a table one by one, which is too quick to need threads or cancelling.
-const FEW_IDS: usize = 1024;
 
 impl<'a> AnyIndex<'a> {
     /// Gives the rows `ids`, in order of position, in place of any that they had.
@@ -54,21 +51,22 @@ impl<'a> AnyIndex<'a> {
         context: Context,
     ) -> Result<(), Error> {
         let ids = collect_for_rows(ids, self.len(), context)?;
-        check_types(&IdTable::default(), ids.iter())?;
-        let mut positions = memory::with_capacity(ids.len())?;
-        positions.extend(self.iter().map(|(position, _)| position));
-        self.set_ids_from(&positions, &|row| Ok(ids[row].clone()), context)
+        check_types(ids.iter())?;
+        let positions = Vec::from_iter(self.iter().map(|(position, _)| position));
+        self.set_ids_at(&mut positions.into_iter().zip(ids), context)
     }
 
-    /// Gives the rows, which are at `positions`, the ids of one type that `id` makes from their numbers.
-    pub(crate) fn set_ids_from(
+    /// Takes ids of one type, each with the position of its row, in order.
+    pub(crate) fn set_ids_at(
         &mut self,
-        positions: &[usize],
-        id: &(dyn Fn(usize) -> Result<Id, Error> + Sync),
+        ids: &mut dyn Iterator<Item = (usize, Id)>,
         context: Context,
     ) -> Result<(), Error> {
         let mut table = IdTable::default();
-        table.extend(positions.len(), &|row| Ok((positions[row], id(row)?)), context)?;
+        table.extend(ids, context)?;
+        if table.len != self.len() {
+            return Err(Error::IdCount { ids: table.len, rows: self.len() });
+        }
         (self.ids, self.lineage) = (Some(table), Lineage::new(self.next_position()));
         Ok(())
     }
@@ -86,7 +84,7 @@ impl<'a> AnyIndex<'a> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn ids(&self) -> impl Iterator<Item = &Id> {
-        self.ids.iter().flat_map(|table| table.chunks.ids())
+        self.ids.iter().flat_map(IdTable::ids)
     }
 
     /// The id of the row at `position`, such as a [`Hit`](crate::Hit)'s.
@@ -113,7 +111,40 @@ impl<'a> AnyIndex<'a> {
         &self,
         ids: impl IntoIterator<Item = impl Into<Id>>,
     ) -> Result<Vec<usize>, Error> {
-        ids.into_iter().map(|id| self.find(id.into())).collect()
+        let ids = Vec::from_iter(ids.into_iter().map(Into::into));
+        self.existing_positions(&ids, Context::new())
+    }
+
+    /// The position of each of `ids`, or `None` if no row has it. Many ids are looked up on the
+    /// threads of `context`.
+    ///
+    /// # Errors
+    /// If the rows have no ids, or ids of the other type.
+    ///
+    /// ```
+    /// let index = cosimd::Index::new(cosimd::Rows::new(&[1.0], 1)?)?.with_ids([70])?;
+    /// let ids = [70, 12].map(cosimd::Id::from);
+    /// assert_eq!(index.look_up(&ids, cosimd::Context::new())?, [Some(0), None]);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn look_up(
+        &self,
+        ids: &[impl Borrow<Id> + Sync],
+        context: Context,
+    ) -> Result<Vec<Option<usize>>, Error> {
+        check_types(self.ids().take(1).chain(ids.iter().map(Borrow::borrow)))?;
+        let mut positions = memory::filled(ids.len(), None)?;
+        if !self.is_empty() {
+            let (table, workers) =
+                (self.require_ids()?, context.workers(ids.len() * NANOSECONDS_PER_LOOKUP));
+            workers.split(&mut positions, 1, |first, positions| {
+                positions
+                    .iter_mut()
+                    .zip(&ids[first..])
+                    .for_each(|(out, id)| *out = table.position(id.borrow()));
+            })?;
+        }
+        Ok(positions)
     }
 
     /// Removes the row that has `id`, and returns the position that it had.
@@ -121,7 +152,7 @@ impl<'a> AnyIndex<'a> {
     /// # Errors
     /// If there is no such row.
     pub fn remove_id(&mut self, id: impl Into<Id>) -> Result<usize, Error> {
-        let position = self.find(id.into())?;
+        let position = self.positions([id])?[0];
         self.remove(position).map(|()| position)
     }
 
@@ -164,8 +195,10 @@ impl<'a> AnyIndex<'a> {
         self.ids.as_ref().ok_or(Error::NoIds)
     }
 
-    fn find(&self, id: Id) -> Result<usize, Error> {
-        self.require_ids()?.position(&id).ok_or(Error::NoSuchId { id })
+    fn existing_positions(&self, ids: &[Id], context: Context) -> Result<Vec<usize>, Error> {
+        let missing = |id: &Id| Error::NoSuchId { id: id.clone() };
+        let found = self.look_up(ids, context)?.into_iter().zip(ids);
+        found.map(|(position, id)| position.ok_or_else(|| missing(id))).collect()
     }
 }
 
@@ -189,31 +222,18 @@ impl<'a> sparse::Index<'a> {
     }
 }
 
-/// A `collect` that can be cancelled.
-fn collect<T>(items: impl Iterator<Item = T>, context: Context) -> Result<Vec<T>, Error> {
-    let (mut list, tracker) = (Vec::new(), context.tracker(0));
-    for item in items {
-        memory::push(&mut list, item, 1)?;
-        if list.len().is_multiple_of(IDS_PER_TASK) {
-            tracker.check()?;
-        }
-    }
-    Ok(list)
-}
-
 /// Fails unless there is an id for each of `rows` rows.
 fn collect_for_rows(
     ids: impl IntoIterator<Item = impl Into<Id>>,
     rows: usize,
     context: Context,
 ) -> Result<Vec<Id>, Error> {
-    let ids = collect(ids.into_iter().map(Into::into), context)?;
+    let ids = try_collect(ids.into_iter().map(|id| Ok(id.into())), context)?;
     if ids.len() == rows { Ok(ids) } else { Err(Error::IdCount { ids: ids.len(), rows }) }
 }
 
-/// Fails unless `ids` and those in `table` are all integers, or all text.
-fn check_types<'a>(table: &'a IdTable, ids: impl Iterator<Item = &'a Id>) -> Result<(), Error> {
-    let mut all = table.chunks.ids().take(1).chain(ids);
+/// Fails unless the ids are all integers, or all text.
+fn check_types<'a>(mut all: impl Iterator<Item = &'a Id>) -> Result<(), Error> {
     let first = all.next().map(discriminant);
     let odd = all.find(|&id| Some(discriminant(id)) != first);
     odd.map_or(Ok(()), |id| Err(Error::MixedIds { id: id.clone() }))

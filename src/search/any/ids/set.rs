@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use super::table::{IDS_PER_TASK, IdTable};
-use super::{FEW_IDS, check_types, collect};
+use super::{IdTable, try_collect};
 use crate::search::row_set::Lineage;
 use crate::{AnyIndex, Context, Error, Id, RowSet};
 
 /// The ids that have no row are kept at made-up positions from this one on, which no index reaches.
 const UNPLACED: usize = isize::MAX as usize;
+/// If more ids than this have moved, the set is built again, which can be cancelled.
+const MOST_MOVES: usize = 1024;
 
 /// A set of ids, such as one tenant's, that gives the [`RowSet`] of their rows in any index.
 ///
@@ -41,7 +42,7 @@ pub struct IdSet {
 impl IdSet {
     /// The number of ids, with or without a row.
     pub fn len(&self) -> usize {
-        self.members.len()
+        self.members.len
     }
 
     /// Whether there are no ids.
@@ -56,7 +57,7 @@ impl IdSet {
 
     /// The ids, in the order of the rows that were last found for them, and then those without one.
     pub fn iter(&self) -> impl Iterator<Item = &Id> {
-        self.members.chunks.ids()
+        self.members.ids()
     }
 
     /// Adds `id`, and returns whether it is new.
@@ -88,14 +89,18 @@ impl IdSet {
         if index.is_empty() {
             return Ok(RowSet::default());
         }
-        let table = index.require_ids()?;
+        let (table, tracker) = (index.require_ids()?, context.tracker(0));
+        let poll = |_| tracker.poll();
+        let context = context.progress(&poll);
         // An index that has not made all the same removals can have rows that the set never saw.
-        let seen =
-            self.seen.as_ref().filter(|(_, removals)| removals.is_prefix_of(&table.removals));
+        let seen = self
+            .seen
+            .as_ref()
+            .filter(|(_, removals)| removals.common_end(&table.removals) == removals.end);
         let common_end = seen.map_or(0, |(positions, _)| positions.common_end(&index.lineage));
         let is_close = common_end > 0 && index.next_position() - common_end <= self.len();
-        if !(is_close && self.update(table, common_end, context)?) {
-            *self = self.found_in(table, context)?;
+        if !(is_close && self.update(index, common_end, context)?) {
+            *self = self.found_in(index, context)?;
         }
         self.seen = Some((index.lineage.clone(), table.removals.clone()));
         let mut rows = self.rows.clone();
@@ -103,27 +108,27 @@ impl IdSet {
         Ok(rows)
     }
 
-    /// Corrects the positions for a `table` that agrees with them below `common_end`. If more than
+    /// Corrects the positions for an `index` that agrees with them below `common_end`. If more than
     /// a few are wrong, this changes nothing and returns false.
     fn update(
         &mut self,
-        table: &IdTable,
+        index: &AnyIndex,
         common_end: usize,
         context: Context,
     ) -> Result<bool, Error> {
         // An id that was removed and stored again has a new row.
-        let added = collect(table.chunks.iter_from(common_end).map(|(_, id)| id), context)?;
-        let stored_again = self.members.positions(&added, context)?.into_iter().zip(added);
+        let added = index.require_ids()?.chunks.iter_from(common_end);
+        let added = added.map(|(_, id)| Ok((self.members.position(id), id)));
+        let stored_again = try_collect(added, context)?.into_iter();
         let stored_again =
             stored_again.filter_map(|(old, id)| Some((old.filter(|&old| old < common_end)?, id)));
-        let doubtful = self.members.chunks.iter_from(common_end).chain(stored_again);
-        let (old, ids): (Vec<_>, Vec<_>) = collect(doubtful, context)?.into_iter().unzip();
-        check_types(table, ids.iter().copied())?;
+        let later = self.members.chunks.iter_from(common_end).map(|(old, id)| (*old, id));
+        let (old, ids): (Vec<_>, Vec<_>) = later.chain(stored_again).unzip();
 
-        let changes = old.into_iter().zip(table.positions(&ids, context)?).zip(ids);
+        let changes = old.into_iter().zip(index.look_up(&ids, context)?).zip(ids);
         let moves = changes.filter(|&((old, new), _)| new.map_or(old < UNPLACED, |new| new != old));
-        let moves = Vec::from_iter(moves.take(FEW_IDS + 1).map(|(ends, id)| (ends, id.clone())));
-        if moves.len() > FEW_IDS {
+        let moves = Vec::from_iter(moves.take(MOST_MOVES + 1).map(|(ends, id)| (ends, id.clone())));
+        if moves.len() > MOST_MOVES {
             return Ok(false);
         }
         moves.iter().for_each(|&((old, _), _)| self.remove_at(old));
@@ -131,31 +136,22 @@ impl IdSet {
         Ok(true)
     }
 
-    /// This set, with every id looked up in `table`.
-    fn found_in(&self, table: &IdTable, context: Context) -> Result<Self, Error> {
-        let ids = collect(self.iter(), context)?;
-        let positions = table.positions(&ids, context)?;
-        check_types(table, ids.iter().copied())?;
+    /// This set, with every id looked up in `index`.
+    fn found_in(&self, index: &AnyIndex, context: Context) -> Result<Self, Error> {
+        let ids = Vec::from_iter(self.iter());
+        let positions = index.look_up(&ids, context)?;
         let rows = RowSet::from_iter(positions.iter().flatten().copied());
-        let (mut members, found) = (IdTable::default(), rows.as_slice());
-        let member = |at: usize| {
-            let id = table.chunks.get(found[at]).expect("the position was found by its id");
-            Ok((found[at], id.clone()))
-        };
-        members.extend(found.len(), &member, context)?;
-
-        let (mut set, tracker) = (Self { members, rows, seen: None }, context.tracker(0));
-        for (ids, positions) in ids.chunks(IDS_PER_TASK).zip(positions.chunks(IDS_PER_TASK)) {
-            let missing = ids.iter().zip(positions).filter(|(_, position)| position.is_none());
-            missing.for_each(|(&id, _)| set.place(id.clone(), None));
-            tracker.check()?;
-        }
-        Ok(set)
+        let found = rows.iter().filter_map(|position| Some((position, index.id(position)?)));
+        let missing = ids.into_iter().zip(positions).filter(|(_, position)| position.is_none());
+        let all = found.chain((UNPLACED..).zip(missing.map(|(id, _)| id)));
+        let mut members = IdTable::default();
+        members.extend(&mut all.map(|(position, id)| (position, id.clone())), context)?;
+        Ok(Self { members, rows, seen: None })
     }
 
     fn place(&mut self, id: Id, position: Option<usize>) {
         let unplaced = self.members.chunks.last_position().map_or(0, |last| last + 1).max(UNPLACED);
-        self.members.insert(position.unwrap_or(unplaced), id);
+        self.members.insert(vec![(position.unwrap_or(unplaced), id)]).expect("it is not a member");
         if let Some(position) = position {
             self.rows.insert(position);
         }

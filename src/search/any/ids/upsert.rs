@@ -1,9 +1,7 @@
 //! Storing rows under their ids.
 
-use std::collections::HashSet;
-
-use super::table::IdTable;
-use super::{FEW_IDS, check_types, collect, collect_for_rows};
+use super::chunks::CHUNK_LEN;
+use super::{IdTable, collect_for_rows, try_collect};
 use crate::{AnyIndex, AnyRows, Context, Error, Id, RowSet, memory};
 
 impl AnyIndex<'_> {
@@ -57,7 +55,8 @@ impl AnyIndex<'_> {
     ) -> Result<Vec<usize>, Error> {
         let rows = rows.into();
         let ids = collect_for_rows(ids, rows.len(), context)?;
-        self.edit(&ids, rows, &collect(removed.into_iter().map(Into::into), context)?, context)
+        let removed = try_collect(removed.into_iter().map(|id| Ok(id.into())), context)?;
+        self.edit(&ids, rows, &removed, context)
     }
 
     fn edit(
@@ -67,43 +66,34 @@ impl AnyIndex<'_> {
         removed: &[Id],
         context: Context,
     ) -> Result<Vec<usize>, Error> {
-        let empty = IdTable::default();
-        let table = if self.is_empty() { &empty } else { self.require_ids()? };
-        check_types(table, ids.iter().chain(removed))?;
-        let known = table.positions(ids, context)?;
+        // Progress counts the rows that are stored, so all else only asks whether to stop.
+        let tracker = context.tracker(0);
+        let poll = |_| tracker.poll();
+        let polling = context.progress(&poll);
+        let known = self.look_up(ids, polling)?;
         let replaced = RowSet::from_iter(known.iter().flatten().copied());
-        let removed = &RowSet::from_iter(table.existing_positions(removed, context)?) - &replaced;
+        let removed = &RowSet::from_iter(self.existing_positions(removed, polling)?) - &replaced;
 
-        let mut positions = memory::with_capacity(ids.len())?;
-        let mut added = memory::with_capacity(ids.len() - replaced.len())?;
-        for (id, known) in ids.iter().zip(known) {
-            let next = self.next_position() + added.len();
-            positions.push(known.unwrap_or(next));
-            added.extend(known.is_none().then_some((next, id)));
+        let (first_new, mut positions) = (self.next_position(), memory::with_capacity(ids.len())?);
+        let mut new_positions = first_new..;
+        positions.extend(known.iter().filter_map(|known| known.or_else(|| new_positions.next())));
+        let added = new_positions.start - first_new;
+        // Many new ids go into the table of a snapshot, which finds any repeats among them. A few go
+        // in last, which cannot fail once they have been compared.
+        let are_many = added >= CHUNK_LEN;
+        if replaced.len() + added < ids.len() || (added > 1 && !are_many) {
+            IdTable::default().extend(&mut ids.iter().cloned().enumerate(), polling)?;
         }
-        // Many new ids are compared as they go into the table.
-        let are_few = added.len() <= FEW_IDS;
-        if replaced.len() + added.len() < ids.len() {
-            check_distinct(ids.iter())?;
-        } else if are_few {
-            check_distinct(added.iter().map(|&(_, id)| id))?;
-        }
-
-        let stores = (replaced.len() + added.len().min(1)).max(1);
-        let steps = usize::from(!are_few) + removed.len() + stores;
-        self.atomically(steps, |index| {
-            if !are_few {
-                let row = |at: usize| Ok((added[at].0, added[at].1.clone()));
-                index.ids.get_or_insert_default().extend(added.len(), &row, context)?;
+        let new = positions.iter().zip(ids).filter(|&(&position, _)| position >= first_new);
+        let mut new = new.map(|(&position, id)| (position, id.clone()));
+        let stores = (replaced.len() + added.min(1)).max(1);
+        self.atomically(usize::from(are_many) + removed.len() + stores, |index| {
+            if are_many {
+                index.ids.get_or_insert_default().extend(&mut new, polling)?;
             }
-            let tracker = context.tracker(0);
-            index.remove_each(&removed, context.progress(&|_| tracker.poll()))?;
+            index.remove_each(&removed, polling)?;
             index.store(&positions, rows, context)?;
-            let table = index.ids.get_or_insert_default();
-            if are_few {
-                added.iter().for_each(|&(position, id)| table.insert(position, id.clone()));
-            }
-            Ok(())
+            index.ids.get_or_insert_default().extend(&mut new, polling)
         })?;
         self.lineage.advance(self.next_position());
         Ok(positions)
@@ -146,9 +136,4 @@ fn renumbered(error: Error, number: impl Fn(usize) -> usize) -> Error {
         Error::NonFiniteRow { row } => Error::NonFiniteRow { row: number(row) },
         error => error,
     }
-}
-
-fn check_distinct<'a>(mut ids: impl Iterator<Item = &'a Id>) -> Result<(), Error> {
-    let mut seen = HashSet::new();
-    ids.find(|&id| !seen.insert(id)).map_or(Ok(()), |id| Err(Error::RepeatedId { id: id.clone() }))
 }
