@@ -87,6 +87,7 @@ def test_a_long_batch_keeps_each_querys_own_rows():
         ({"exclude": [["tea"], []]}, TypeError, "needs an index that has ids"),
         ({"within": [RowSet([0])] * 3}, ValueError, "within has 3 entries for 2 queries"),
         ({"within": [RowSet([0]), None]}, TypeError, "within of query 1 is None"),
+        ({"within": [[0, 1], [2]]}, TypeError, "each query needs a RowSet"),
         ({"groups": [0, 1]}, ValueError, r"groups has shape \(2,\), but there are 3 positions"),
         ({"groups": [0.0, 1.0, 2.0]}, TypeError, "groups must be integers"),
         ({"groups": ["a", "b", "a"]}, TypeError, "groups must be integers"),
@@ -100,5 +101,5 @@ def test_bad_options_name_the_cause(options, kind, message):
 
 
 def test_a_self_join_refuses_a_set_for_each_row():
-    with pytest.raises(TypeError, match="only search takes a RowSet for each query"):
+    with pytest.raises(TypeError, match="takes one RowSet, and not one for each query"):
         Index(X[:1]).neighbors(1, within=[RowSet([0])])

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._containers import is_raw, to_array, unstacked
+from ._inputs import is_sparse
 
 Id: TypeAlias = int | str
 """A row's id, or in an index without ids, its position."""
@@ -21,6 +22,10 @@ PIECE = 1 << 14
 
 def take_turns() -> None:
     """On entering any function, the interpreter runs signal handlers and lets other threads in."""
+
+
+def is_collection(value: Any) -> bool:
+    return np.iterable(value) and not (isinstance(value, str) or is_raw(value) or is_sparse(value))
 
 
 def ids(value: Any) -> Iterable[Any]:

@@ -414,29 +414,10 @@ class Index:
         return self.copy()
 
     def __getstate__(self) -> dict[str, Any]:
-        index = self.copy()
-        index._index.verify()
-        positions = index.positions()
-        return _pickles.versioned(
-            kind=self._kind,
-            rows=index._rows(positions),
-            positions=positions,
-            size=index.next_position,
-            metric=self._metric,
-            ids=_pickles.packed(index._names(positions)) if index._has_ids else None,
-            columns=self._columns,
-            metadata=self.metadata,
-        )
+        return _pickles.state_of_index(self.copy())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _pickles.check_version(state)
-        metric, ids = state.get("metric", "cosine"), state.get("ids")
-        rows = _storage.stored(_inputs.rows(state["rows"], "rows"), "rows", state["kind"], metric)
-        layout = state["positions"].astype(np.uintp), state["size"]
-        if ids is not None:
-            ids = _ids.ids(ids) if state["version"] < 3 else _pickles.unpacked(ids)
-        index = _core.Index.copied(rows, metric, ids, layout)
-        self._wrap(index, state.get("columns"), state.get("metadata", ""))
+        self._wrap(*_pickles.parts_of_index(state))
 
     @property
     def _has_ids(self) -> bool:
@@ -472,7 +453,7 @@ class Index:
     def _check_set(self, rows: object) -> None:
         """Refuses a set that `within` would refuse, since its members stand for other rows here."""
         if isinstance(rows, _row_set.RowSet):
-            self._index.positions(_row_set.prepared(rows, self))
+            _row_set.prepared(rows, self).check(self._index)
 
     def _options(
         self, limits: Limits, filter: Filter | None, within: Within | None, single_threaded: bool

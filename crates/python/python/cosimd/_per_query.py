@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core, _ids, _inputs, _options
-from ._containers import is_raw, to_array
+from . import _core, _ids, _options
+from ._containers import to_array
 from ._labels import Labels
 from ._row_set import RowSet, Within, is_list_of_sets, prepared
 
@@ -69,7 +69,7 @@ def group_numbers(groups: ArrayLike, size: int, labels: Labels) -> NDArray[np.ui
 
 
 def _sets(lists: Any, name: str, queries: int, index: "Index | None") -> _core.RowSets:
-    if not _is_collection(lists) or isinstance(lists, RowSet | Mapping | set | frozenset):
+    if not _ids.is_collection(lists) or isinstance(lists, RowSet | Mapping | set | frozenset):
         raise TypeError(
             f"{name} is a {type(lists).__name__}, but must be a list with the rows of each query"
         )
@@ -97,12 +97,7 @@ def _items(lists: Any, name: str, index: "Index | None") -> Iterator[Any]:
             if rows not in known:
                 known[rows] = prepared(rows, index).copy()
             yield known[rows]
-        elif _is_collection(rows):
+        elif _ids.is_collection(rows):
             yield _ids.ids(rows)
         else:
             raise TypeError(f"{name} of query {query} is {rows!r}, but must be a list of rows")
-
-
-def _is_collection(value: Any) -> bool:
-    is_other = isinstance(value, str) or is_raw(value) or _inputs.is_sparse(value)
-    return np.iterable(value) and not is_other

@@ -1,4 +1,4 @@
-"""The version of what is pickled.
+"""What is pickled, and its version.
 
 Version 2 added ids, metrics, metadata and column labels. Version 3 packed the ids, and took the index
 out of a RowSet.
@@ -7,7 +7,14 @@ out of a RowSet.
 import json
 from collections.abc import Iterable
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _core, _ids, _inputs, _storage
+
+if TYPE_CHECKING:
+    from ._index import Index
 
 _VERSION = 3
 
@@ -28,3 +35,31 @@ def packed(pieces: Iterable[list[Any]]) -> list[str]:
 
 def unpacked(pieces: list[str]) -> Iterable[Any]:
     return chain.from_iterable(map(json.loads, pieces))
+
+
+def state_of_index(index: "Index") -> dict[str, Any]:
+    """`index` must not change meanwhile."""
+    index._index.verify()
+    positions = index.positions()
+    return versioned(
+        kind=index._kind,
+        rows=index._rows(positions),
+        positions=positions,
+        size=index.next_position,
+        metric=index.metric,
+        ids=packed(index._names(positions)) if index._has_ids else None,
+        columns=index._columns,
+        metadata=index.metadata,
+    )
+
+
+def parts_of_index(state: dict[str, Any]) -> tuple[_core.Index, list[str] | None, str]:
+    """The compiled index, the labels of its columns, and its metadata."""
+    check_version(state)
+    metric, ids = state.get("metric", "cosine"), state.get("ids")
+    rows = _storage.stored(_inputs.rows(state["rows"], "rows"), "rows", state["kind"], metric)
+    layout = state["positions"].astype(np.uintp), state["size"]
+    if ids is not None:
+        ids = _ids.ids(ids) if state["version"] < 3 else unpacked(ids)
+    index = _core.Index.copied(rows, metric, ids, layout)
+    return index, state.get("columns"), state.get("metadata", "")

@@ -227,7 +227,12 @@ def prepared(within: Within, index: "Index | None" = None) -> _core.RowSet:
     """The positions that `within` stands for in `index`, which must not change until the search."""
     if not isinstance(within, RowSet):
         if is_list_of_sets(within):
-            raise TypeError("only search takes a RowSet for each query; pass one RowSet")
+            raise TypeError("this call takes one RowSet, and not one for each query")
+        if isinstance(within, list | tuple) and within and _ids.is_collection(within[0]):
+            raise TypeError(
+                "within is a list of lists, but must hold positions or ids; "
+                "in a search with rows for each query, each query needs a RowSet"
+            )
         if index is None:
             return _core.RowSet(_ids.positions(within, "within"))
         return _core.RowSet(index._positions(within, "within", must_exist=False))
