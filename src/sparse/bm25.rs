@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::weighting::{documents_by_term, weigh_pieces};
+use super::weighting::{column_sums, occurs, weigh_rows};
 use super::{Counts, Matrix, Rows, Vector};
-use crate::{Context, Error, memory};
+use crate::{Context, Error};
 
 /// The two parameters of BM25. The default is Lucene's.
 ///
@@ -128,14 +128,14 @@ impl Bm25 {
     ) -> Result<(), Error> {
         let counts = counts.into().unsorted;
         self.check(counts)?;
-        let (vocabulary, documents) = documents_by_term(counts, context)?;
+        let (vocabulary, documents) = column_sums(counts, context, occurs)?;
         let held = documents.iter().enumerate().filter(|&(_, &documents)| documents > 0);
         self.reserve(held.clone().count())?;
         for (term, &documents) in held {
             *self.frequencies.entry(vocabulary.column(term)).or_default() += documents as u64;
         }
         self.documents += counts.len() as u64;
-        self.total_length += counts.iter().map(length).sum::<f64>();
+        self.total_length += counts.iter().map(Vector::sum).sum::<f64>();
         Ok(())
     }
 
@@ -150,12 +150,13 @@ impl Bm25 {
 
     /// [`transform`](Self::transform) in `context`.
     pub fn transform_with(&self, counts: Rows, context: Context) -> Result<Matrix, Error> {
+        self.check(counts)?;
         let Bm25Options { k1, b } = self.options;
         let mean_length = self.total_length / self.documents as f64;
-        self.weigh(counts, context, |document, weights| {
+        weigh_rows(counts, context, |document, weights| {
             // Until there is a mean length, every document counts as having it.
             let relative_length =
-                if mean_length > 0.0 { length(document) / mean_length } else { 1.0 };
+                if mean_length > 0.0 { document.sum() / mean_length } else { 1.0 };
             // Where k1 is 0, a stored count of 0 must not give 0 / 0.
             let saturation = (k1 * (1.0 - b + b * relative_length)).max(f64::MIN_POSITIVE);
             for (weight, &count) in weights.iter_mut().zip(document.values) {
@@ -174,7 +175,8 @@ impl Bm25 {
 
     /// [`transform_queries`](Self::transform_queries) in `context`.
     pub fn transform_queries_with(&self, counts: Rows, context: Context) -> Result<Matrix, Error> {
-        self.weigh(counts, context, |query, weights| {
+        self.check(counts)?;
+        weigh_rows(counts, context, |query, weights| {
             for (weight, (column, count)) in weights.iter_mut().zip(query.iter()) {
                 *weight = (f64::from(count) * self.exact_idf(column)) as f32;
             }
@@ -206,9 +208,10 @@ impl Bm25 {
     /// ```
     pub fn to_parts(&self) -> Bm25Parts {
         let Self { options, dim, documents, total_length, .. } = *self;
-        let mut frequencies =
-            Vec::from_iter(self.frequencies.iter().map(|(&column, &n)| (column, n)));
-        frequencies.sort_unstable();
+        let mut columns = Vec::from_iter(self.frequencies.keys().copied());
+        columns.sort_unstable();
+        let frequencies =
+            columns.iter().map(|column| (*column, self.frequencies[column])).collect();
         Bm25Parts { options, dim, documents, total_length, frequencies }
     }
 
@@ -237,11 +240,8 @@ impl Bm25 {
     fn empty(options: Bm25Options, dim: usize) -> Result<Self, Error> {
         check_not_negative("k1", options.k1)?;
         if !(0.0..=1.0).contains(&options.b) {
-            return Err(Error::InvalidOption {
-                name: "b",
-                value: options.b,
-                expected: "from 0 to 1",
-            });
+            let expected = "from 0 to 1";
+            return Err(Error::InvalidOption { name: "b", value: options.b, expected });
         }
         Ok(Self { options, dim, documents: 0, total_length: 0.0, frequencies: HashMap::new() })
     }
@@ -260,26 +260,6 @@ impl Bm25 {
         Error::check_dimensions(self.dim, counts.dim)?;
         counts.check_counts()
     }
-
-    /// The entries of `counts`, with the values that `weigh_row` writes for each row.
-    fn weigh(
-        &self,
-        counts: Rows,
-        context: Context,
-        weigh_row: impl Fn(Vector, &mut [f32]) + Sync,
-    ) -> Result<Matrix, Error> {
-        self.check(counts)?;
-        let mut weights = memory::zeros(counts.entries(), 1)?;
-        weigh_pieces(counts, &mut weights, context, |rows, _, out| {
-            rows.iter().zip(rows.spans()).for_each(|(row, span)| weigh_row(row, &mut out[span]));
-            Ok(())
-        })?;
-        Matrix::with_values(counts, weights)
-    }
-}
-
-fn length(document: Vector) -> f64 {
-    document.values.iter().copied().map(f64::from).sum()
 }
 
 fn check_not_negative(name: &'static str, value: f64) -> Result<(), Error> {

@@ -16,11 +16,14 @@ use crate::{Backend, Context, Error, memory};
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Matrix {
-    offsets: Vec<usize>,
-    columns: Vec<u32>,
-    values: Vec<f32>,
-    dim: usize,
+    pub(super) offsets: Vec<usize>,
+    pub(super) columns: Vec<u32>,
+    pub(super) values: Vec<f32>,
+    pub(super) dim: usize,
 }
+
+/// Takes a row, a column and a value.
+type EntryVisitor<'a> = &'a mut dyn FnMut(usize, u32, f32);
 
 impl Matrix {
     /// Takes CSR arrays whose rows may list their columns in any order, and more than once.
@@ -71,17 +74,19 @@ impl Matrix {
     /// ```
     pub fn with_context(
         offsets: Vec<usize>,
-        mut columns: Vec<u32>,
-        mut values: Vec<f32>,
+        columns: Vec<u32>,
+        values: Vec<f32>,
         dim: usize,
         context: Context,
     ) -> Result<Self, Error> {
         check_layout(&offsets, &columns, &values, dim)?;
-        sort_rows(&offsets, &mut columns, &mut values, context)?;
         let mut matrix = Self { offsets, columns, values, dim };
         if !matrix.as_rows().columns_are_valid() {
-            matrix.sum_duplicates();
-            matrix.as_rows().check_columns()?;
+            sort_rows(&matrix.offsets, &mut matrix.columns, &mut matrix.values, context)?;
+            if !matrix.as_rows().columns_are_valid() {
+                matrix.sum_duplicates();
+                matrix.as_rows().check_columns()?;
+            }
         }
         Ok(matrix.shrunk())
     }
@@ -99,23 +104,17 @@ impl Matrix {
         dim: usize,
         entries: impl IntoIterator<Item = (usize, u32, f32)>,
     ) -> Result<Self, Error> {
-        let mut offsets: Vec<usize> = memory::zeros(rows.saturating_add(1), 1)?;
-        let mut unsorted = Vec::new();
+        let mut all = Vec::new();
         for entry @ (row, ..) in entries {
-            *offsets[..rows].get_mut(row).ok_or(Error::NoSuchRow { row })? += 1;
-            memory::push(&mut unsorted, entry, 1)?;
+            if row >= rows {
+                return Err(Error::NoSuchRow { row });
+            }
+            memory::push(&mut all, entry, 1)?;
         }
-        // A counting sort: each offset starts at the end of its row, and moves down as the row fills.
-        for row in 0..rows {
-            offsets[row + 1] += offsets[row];
-        }
-        let mut columns = memory::zeros(unsorted.len(), 1)?;
-        let mut values = memory::zeros(unsorted.len(), 1)?;
-        for (row, column, value) in unsorted.into_iter().rev() {
-            offsets[row] -= 1;
-            (columns[offsets[row]], values[offsets[row]]) = (column, value);
-        }
-        Self::new(offsets, columns, values, dim)
+        Self::by_counting_sort(rows, dim, Context::new(), &|visit| {
+            all.iter().for_each(|&(row, column, value)| visit(row, column, value));
+            Ok(())
+        })
     }
 
     /// The values of dense `rows` that are not zero.
@@ -129,7 +128,7 @@ impl Matrix {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn from_dense(rows: crate::Rows) -> Result<Self, Error> {
-        let mut matrix = Self::with_capacity(0, 0, rows.dim())?;
+        let mut matrix = Self::empty(rows.dim());
         rows.iter().try_for_each(|row| matrix.push_dense(row))?;
         Ok(matrix.shrunk())
     }
@@ -154,10 +153,8 @@ impl Matrix {
             let (name, expected) = ("the number of columns", "at most 2^32");
             return Err(Error::InvalidOption { name, value: self.dim as f64, expected });
         }
-        let entries = row.iter().filter(|value| is_stored(value)).count();
-        memory::reserve(&mut self.offsets, 1)?;
-        memory::reserve(&mut self.columns, entries + 1)?;
-        memory::reserve(&mut self.values, entries + 1)?;
+        let entries = row.iter().filter(|&&value| is_stored(value)).count();
+        self.reserve(1, entries + 1)?;
         // Every value is written, and kept by moving on. That needs one spare entry, but no branch.
         let (mut next, end) = (self.values.len(), self.values.len() + entries);
         self.columns.resize(end + 1, 0);
@@ -165,11 +162,11 @@ impl Matrix {
         let (columns, values) = (&mut self.columns[..=end], &mut self.values[..=end]);
         for (column, value) in row.iter().enumerate() {
             (columns[next], values[next]) = (column as u32, *value);
-            next = end.min(next + usize::from(is_stored(value)));
+            next = end.min(next + usize::from(is_stored(*value)));
         }
         self.columns.truncate(end);
         self.values.truncate(end);
-        self.end_row();
+        self.offsets.push(end);
         Ok(())
     }
 
@@ -189,15 +186,7 @@ impl Matrix {
         if rows.dim() != self.dim {
             return Err(Error::DimensionMismatch { left: self.dim, right: rows.dim() });
         }
-        memory::reserve(&mut self.offsets, rows.len())?;
-        memory::reserve(&mut self.columns, rows.entries())?;
-        memory::reserve(&mut self.values, rows.entries())?;
-        for row in rows.iter() {
-            self.columns.extend_from_slice(row.columns);
-            self.values.extend_from_slice(row.values);
-            self.end_row();
-        }
-        Ok(())
+        self.extend(rows.iter())
     }
 
     /// Borrows the rows.
@@ -222,38 +211,25 @@ impl Matrix {
         (self.offsets, self.columns, self.values)
     }
 
-    /// Takes CSR arrays that [`Rows::new`] accepts.
-    pub(crate) fn from_sorted(
-        offsets: Vec<usize>,
-        columns: Vec<u32>,
-        values: Vec<f32>,
+    /// [`from_entries`](Self::from_entries) for entries that `each_entry` can visit twice.
+    pub(super) fn by_counting_sort(
+        rows: usize,
         dim: usize,
+        context: Context,
+        each_entry: &dyn Fn(EntryVisitor) -> Result<(), Error>,
     ) -> Result<Self, Error> {
-        Rows::new(&offsets, &columns, &values, dim)?;
-        Ok(Self { offsets, columns, values, dim })
-    }
-
-    /// The matrix of these valid, sorted rows, without their entries that are zero.
-    pub(super) fn without_zeros(
-        mut offsets: Vec<usize>,
-        mut columns: Vec<u32>,
-        mut values: Vec<f32>,
-        dim: usize,
-    ) -> Self {
-        if !values.iter().fold(true, |all, value| all & is_stored(value)) {
-            let (mut start, mut kept) = (0, 0);
-            for end in &mut offsets[1..] {
-                for entry in start..*end {
-                    let value = values[entry];
-                    (columns[kept], values[kept]) = (columns[entry], value);
-                    kept += usize::from(is_stored(&value));
-                }
-                start = std::mem::replace(end, kept);
-            }
-            columns.truncate(kept);
-            values.truncate(kept);
-        }
-        Self { offsets, columns, values, dim }.shrunk()
+        // `offsets[row + 1]` is the row's next free entry, and so ends up as its end.
+        let mut offsets: Vec<usize> = memory::zeros(rows.saturating_add(2), 1)?;
+        each_entry(&mut |row, _, _| offsets[row + 2] += 1)?;
+        (2..offsets.len()).for_each(|row| offsets[row] += offsets[row - 1]);
+        let entries = offsets.pop().unwrap_or_default();
+        let (mut columns, mut values) = (memory::zeros(entries, 1)?, memory::zeros(entries, 1)?);
+        each_entry(&mut |row, column, value| {
+            let entry = &mut offsets[row + 1];
+            (columns[*entry], values[*entry]) = (column, value);
+            *entry += 1;
+        })?;
+        Self::with_context(offsets, columns, values, dim, context)
     }
 
     /// Copies vectors whose columns are known to be below `dim`.
@@ -261,14 +237,8 @@ impl Matrix {
         vectors: impl ExactSizeIterator<Item = Vector<'a>> + Clone,
         dim: usize,
     ) -> Result<Self, Error> {
-        let entries = vectors.clone().map(Vector::len).sum();
-        let mut matrix = Self::with_capacity(vectors.len(), entries, dim)?;
-        for vector in vectors {
-            matrix.columns.extend_from_slice(vector.columns);
-            matrix.values.extend_from_slice(vector.values);
-            matrix.end_row();
-        }
-        Ok(matrix)
+        let mut matrix = Self::empty(dim);
+        matrix.extend(vectors).map(|()| matrix)
     }
 
     /// The entries of `rows`, with other values.
@@ -279,22 +249,46 @@ impl Matrix {
         Ok(Self { offsets, columns, values, dim: rows.dim })
     }
 
-    /// No rows yet, and room to [`push`](Self::push) the given numbers.
-    pub(crate) fn with_capacity(rows: usize, entries: usize, dim: usize) -> Result<Self, Error> {
-        let mut offsets = memory::with_capacity(rows + 1)?;
-        offsets.push(0);
-        let (columns, values) = (memory::with_capacity(entries)?, memory::with_capacity(entries)?);
-        Ok(Self { offsets, columns, values, dim })
+    /// The same rows without their entries that are zero.
+    pub(super) fn without_zeros(mut self) -> Self {
+        if self.as_rows().find(|value| !is_stored(value)).is_some() {
+            let (columns, values) = (&mut self.columns[..], &mut self.values[..]);
+            let (mut start, mut kept) = (0, 0);
+            for end in &mut self.offsets[1..] {
+                for entry in start..*end {
+                    let value = values[entry];
+                    (columns[kept], values[kept]) = (columns[entry], value);
+                    kept += usize::from(is_stored(value));
+                }
+                start = std::mem::replace(end, kept);
+            }
+            self.columns.truncate(kept);
+            self.values.truncate(kept);
+        }
+        self.shrunk()
     }
 
-    /// Appends an entry to the open row. Its column must be above the last one, and below `dim`.
-    pub(crate) fn push(&mut self, column: u32, value: f32) {
-        self.columns.push(column);
-        self.values.push(value);
+    fn empty(dim: usize) -> Self {
+        Self { offsets: vec![0], columns: Vec::new(), values: Vec::new(), dim }
     }
 
-    pub(crate) fn end_row(&mut self) {
-        self.offsets.push(self.columns.len());
+    fn reserve(&mut self, rows: usize, entries: usize) -> Result<(), Error> {
+        memory::reserve(&mut self.offsets, rows)?;
+        memory::reserve(&mut self.columns, entries)?;
+        memory::reserve(&mut self.values, entries)
+    }
+
+    fn extend<'a>(
+        &mut self,
+        vectors: impl ExactSizeIterator<Item = Vector<'a>> + Clone,
+    ) -> Result<(), Error> {
+        self.reserve(vectors.len(), vectors.clone().map(Vector::len).sum())?;
+        for vector in vectors {
+            self.columns.extend_from_slice(vector.columns);
+            self.values.extend_from_slice(vector.values);
+            self.offsets.push(self.values.len());
+        }
+        Ok(())
     }
 
     /// Joins neighbouring entries of a row that have the same column.
@@ -315,7 +309,7 @@ impl Matrix {
         values.truncate(kept);
     }
 
-    pub(crate) fn shrunk(mut self) -> Self {
+    fn shrunk(mut self) -> Self {
         self.columns.shrink_to_fit();
         self.values.shrink_to_fit();
         self
@@ -327,6 +321,6 @@ impl Matrix {
 }
 
 /// Whether a value is not zero. This reads its bits, so flush-to-zero does not change the answer.
-pub(super) fn is_stored(value: &f32) -> bool {
+pub(super) fn is_stored(value: f32) -> bool {
     value.to_bits() << 1 != 0
 }

@@ -74,7 +74,7 @@ pub fn nonzero_cosines_with(a: Rows, b: Rows, context: Context) -> Result<Matrix
         tracker.advance(rows.len())
     };
     workers.fold(tasks, || memory::zeros(b.len().min(MAX_ROWS), 1), write, |_| Ok(()))?;
-    Ok(Matrix::without_zeros(offsets, columns, values, b.len()))
+    Ok(Matrix { offsets, columns, values, dim: b.len() }.without_zeros())
 }
 
 /// Adds to each of `lens` the number of rows that share a column with that one of `rows`.
@@ -135,12 +135,11 @@ impl SlotSet {
 impl Part {
     fn new(piece: (usize, Rows)) -> Result<Self, Error> {
         let (rows, mut bitmaps) = (Transposed::new(piece)?, Vec::new());
-        for term in 0..rows.postings.terms() {
-            let list = rows.postings.list(term);
+        for (term, list) in rows.postings.lists().enumerate() {
             if list.len() > rows.scales.len() / LONG_LIST {
                 let mut bitmap: Vec<u64> = memory::zeros(rows.scales.len().div_ceil(64), 1)?;
                 for (slot, weight) in list.iter() {
-                    bitmap[slot / 64] |= u64::from(is_stored(&weight)) << (slot % 64);
+                    bitmap[slot / 64] |= u64::from(is_stored(weight)) << (slot % 64);
                 }
                 bitmaps.push((term, bitmap));
             }

@@ -3,7 +3,6 @@
 use std::ops::{AddAssign, Mul, Range};
 
 use super::Rows;
-use super::rows::prefetch;
 use super::vocabulary::Vocabulary;
 use crate::{Error, memory};
 
@@ -38,11 +37,8 @@ pub(crate) struct List<'a> {
 }
 
 impl Postings {
-    /// Transposes at most [`MAX_ROWS`] rows. `weigh(row)` turns the values of that row into weights.
-    pub(crate) fn new<W: Fn(f32) -> f32>(
-        rows: Rows,
-        weigh: impl Fn(usize) -> W,
-    ) -> Result<Self, Error> {
+    /// Transposes at most [`MAX_ROWS`] rows. `weigh(row, value)` turns a value into a weight.
+    pub(crate) fn new(rows: Rows, weigh: impl Fn(usize, f32) -> f32) -> Result<Self, Error> {
         assert!(rows.len() <= MAX_ROWS && u32::try_from(rows.entries()).is_ok());
         let vocabulary = Vocabulary::new(rows)?;
         let terms = vocabulary.terms(rows.columns)?;
@@ -61,21 +57,16 @@ impl Postings {
             end += *len;
             *len = end;
         }
-        let mut postings = Self {
-            rows: memory::zeros(end as usize, 1)?,
-            weights: memory::zeros(end as usize, 1)?,
-            vocabulary,
-            starts,
-        };
+        let (mut numbers, mut weights) =
+            (memory::zeros(end as usize, 1)?, memory::zeros(end as usize, 1)?);
         for (row, span) in rows.spans().enumerate() {
-            let weight = weigh(row);
             for (&term, &value) in terms[span.clone()].iter().zip(&rows.values[span]) {
-                let entry = &mut postings.starts[term as usize + 1];
-                postings.rows[*entry as usize] = row as u16;
-                postings.weights[*entry as usize] = weight(value);
-                *entry += 1;
+                let next = &mut starts[term as usize + 1];
+                let entry = std::mem::replace(next, *next + 1) as usize;
+                (numbers[entry], weights[entry]) = (row as u16, weigh(row, value));
             }
         }
+        let mut postings = Self { vocabulary, starts, rows: numbers, weights };
         padded.into_iter().for_each(|(term, start)| postings.pad(term, start..start + rows.len()));
         Ok(postings)
     }
@@ -89,19 +80,14 @@ impl Postings {
         rows.iter_mut().zip(0..=u16::MAX).for_each(|(row, number)| *row = number);
     }
 
-    /// The number of terms, counting the one that stands for unused columns.
-    pub(crate) fn terms(&self) -> usize {
-        self.vocabulary.len() + 1
+    /// The list of each term, and then the empty one of the unused columns.
+    pub(crate) fn lists(&self) -> impl ExactSizeIterator<Item = List<'_>> {
+        (0..self.vocabulary.len() + 1).map(|term| self.list(term))
     }
 
     #[inline]
     pub(crate) fn term(&self, column: u32) -> usize {
         self.vocabulary.term(column)
-    }
-
-    #[inline]
-    pub(crate) fn list_of(&self, column: u32) -> List<'_> {
-        self.list(self.term(column))
     }
 
     #[inline]
@@ -143,13 +129,6 @@ impl List<'_> {
         } else {
             self.iter().for_each(|(row, weight)| sums[row] += factor * weight.into());
         }
-    }
-
-    /// Starts to fetch the front of the list. The hardware takes over on a long one.
-    pub(crate) fn prefetch(self) {
-        let front = self.len().min(64);
-        prefetch(&self.rows[..front]);
-        prefetch(&self.weights[..front]);
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = (usize, f32)> {

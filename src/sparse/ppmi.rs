@@ -1,11 +1,8 @@
 //! Positive pointwise mutual information.
 
-use super::vocabulary::Vocabulary;
+use super::weighting::{column_sums, weigh_rows};
 use super::{Matrix, Rows};
-use crate::{Context, Error, memory};
-
-/// The entries between two reports of progress.
-const STEP: usize = 1 << 18;
+use crate::{Context, Error};
 
 /// Weights counts of words (rows) by contexts (columns) with `max(0, log2(P(w, c) / (P(w) P(c))))`.
 /// Entries of weight 0 are not stored.
@@ -26,7 +23,7 @@ pub fn ppmi(counts: Rows, alpha: f64) -> Result<Matrix, Error> {
     ppmi_with(counts, alpha, Context::new())
 }
 
-/// [`ppmi`] in `context`, which can cancel it. It runs on the calling thread.
+/// [`ppmi`] in `context`. Progress counts entries.
 ///
 /// ```
 /// let counts = cosimd::sparse::Rows::new(&[0, 1], &[0], &[3.0], 2)?;
@@ -40,35 +37,22 @@ pub fn ppmi_with(counts: Rows, alpha: f64, context: Context) -> Result<Matrix, E
         return Err(Error::InvalidOption { name: "alpha", value: alpha, expected });
     }
     counts.check_counts()?;
-    let vocabulary = Vocabulary::new(counts)?;
-    let tracker = context.tracker(counts.len());
-    let mut contexts = memory::zeros(vocabulary.len(), 1)?;
-    let mut pieces = Vec::new();
-    for (_, piece) in counts.pieces(STEP, STEP) {
-        let terms = vocabulary.terms(piece.columns)?;
-        for (&term, &count) in terms.iter().zip(piece.values) {
-            contexts[term as usize] += f64::from(count);
-        }
-        pieces.push((piece, terms));
-        tracker.check()?;
-    }
-    contexts.iter_mut().for_each(|count: &mut f64| *count = count.powf(alpha));
+    // One thread sums the contexts, so that the order of the additions is fixed.
+    let tracker = context.tracker(counts.entries());
+    let poll = |_| tracker.poll();
+    let (vocabulary, mut contexts) =
+        column_sums(counts, context.single_threaded().progress(&poll), f64::from)?;
+    contexts.iter_mut().for_each(|count| *count = count.powf(alpha));
     let total: f64 = contexts.iter().sum();
 
-    let mut weights = Matrix::with_capacity(counts.len(), counts.entries(), counts.dim)?;
-    for (piece, terms) in pieces {
-        for (row, span) in piece.iter().zip(piece.spans()) {
-            let word: f64 = row.values.iter().copied().map(f64::from).sum();
-            for ((column, count), &term) in row.iter().zip(&terms[span]) {
-                // Two products and no quotient, so that whole counts at exactly chance compare as equal.
-                let (seen, expected) = (f64::from(count) * total, word * contexts[term as usize]);
-                if seen > expected {
-                    weights.push(column, (seen / expected).log2() as f32);
-                }
-            }
-            weights.end_row();
+    let weights = weigh_rows(counts, context, |row, weights| {
+        let word = row.sum();
+        for (weight, (column, count)) in weights.iter_mut().zip(row.iter()) {
+            // Two products and no quotient, so that whole counts at exactly chance compare as equal.
+            let seen = f64::from(count) * total;
+            let expected = word * contexts[vocabulary.term(column)];
+            *weight = if seen > expected { (seen / expected).log2() as f32 } else { 0.0 };
         }
-        tracker.advance(piece.len())?;
-    }
-    Ok(weights.shrunk())
+    })?;
+    Ok(weights.without_zeros())
 }

@@ -6,7 +6,7 @@ use super::postings::{FEW_QUERIES, MAX_ENTRIES, MAX_ROWS, Postings};
 use super::query::Query;
 use super::{Rows, Vector};
 use crate::exec::runs;
-use crate::{Context, Error, memory};
+use crate::{Context, Error, Metric, memory};
 
 /// About how many cosines make one task.
 const TASK: usize = 1 << 14;
@@ -80,7 +80,10 @@ fn one_against_all(a: Rows, b: Rows, out: &mut [f32], context: Context) -> Resul
     let tasks = (queries.iter().zip(out.chunks_mut(b.len())))
         .flat_map(|(query, out)| repeat(query).zip(runs(b.len(), step)).zip(out.chunks_mut(step)));
     workers.for_each(tasks, |((query, rows), out)| {
-        b.slice(rows).iter().zip(&mut *out).for_each(|(row, out)| *out = query.cosine(row));
+        b.slice(rows)
+            .iter()
+            .zip(&mut *out)
+            .for_each(|(row, out)| *out = query.score(Metric::Cosine, row));
         tracker.advance(out.len())
     })
 }
@@ -111,16 +114,19 @@ pub(super) struct Transposed {
 
 impl Transposed {
     pub(super) fn new((first, rows): (usize, Rows)) -> Result<Self, Error> {
-        let mut scales = memory::with_capacity(rows.len())?;
-        scales.extend(rows.iter().map(Vector::unit_scale));
-        Ok(Self { first, postings: Postings::new(rows, |_| |value| value)?, scales })
+        Ok(Self {
+            first,
+            postings: Postings::new(rows, |_, value| value)?,
+            scales: rows.unit_scales()?,
+        })
     }
 
     /// Adds the dot product of `vector` with each of these rows to its sum.
     #[inline]
     pub(super) fn add_products(&self, vector: Vector, sums: &mut [f64]) {
         for (column, value) in vector.iter() {
-            self.postings.list_of(column).add_to(sums, 0..self.scales.len(), value.into());
+            let list = self.postings.list(self.postings.term(column));
+            list.add_to(sums, 0..self.scales.len(), value.into());
         }
     }
 

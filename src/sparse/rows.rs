@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use bytemuck::cast_slice;
+
 use super::vector::{Vector, check_entry_counts, check_order};
-use crate::{Backend, Error};
+use crate::{Backend, Error, memory};
 
 /// Borrowed sparse rows in the CSR layout of SciPy and `sprs`, validated once.
 ///
@@ -154,12 +156,21 @@ impl<'a> Rows<'a> {
         pieces(self.offsets, max_rows, max_entries).map(move |rows| (rows.start, self.slice(rows)))
     }
 
+    /// The [`Vector::unit_scale`] of each row.
+    pub(crate) fn unit_scales(self) -> Result<Vec<f64>, Error> {
+        let mut scales = memory::with_capacity(self.len())?;
+        scales.extend(self.iter().map(Vector::unit_scale));
+        Ok(scales)
+    }
+
     /// Starts to fetch some of the rows, so that their cache misses overlap.
     pub(crate) fn prefetch(self, rows: impl Iterator<Item = usize> + Clone) {
-        rows.clone().for_each(|row| prefetch(&self.offsets[row..=row]));
+        let kernels = Backend::active().kernels::<u8>();
+        let prefetch = |bytes| kernels.prefetch(bytes);
+        rows.clone().for_each(|row| prefetch(cast_slice(&self.offsets[row..=row])));
         for row in rows.map(|row| self.row(row)) {
-            prefetch(row.columns);
-            prefetch(row.values);
+            prefetch(cast_slice(row.columns));
+            prefetch(cast_slice(row.values));
         }
     }
 
@@ -248,12 +259,6 @@ pub(crate) fn pieces(
         end += ends.partition_point(|end| end - first <= max_entries).max(1);
         Some(start..end)
     })
-}
-
-/// Starts to fetch the first few kilobytes of `items`.
-#[inline]
-pub(crate) fn prefetch<T: bytemuck::NoUninit>(items: &[T]) {
-    Backend::active().kernels::<u8>().prefetch(bytemuck::cast_slice(items));
 }
 
 /// Checks all that CSR requires, but for the columns themselves.

@@ -4,7 +4,7 @@ use wide::f32x8;
 
 use super::vector::unit_scale;
 use super::vocabulary::Vocabulary;
-use super::weighting::{documents_by_term, weigh_pieces};
+use super::weighting::{column_sums, occurs, weigh_pieces};
 use super::{Counts, Matrix, Rows, Vector};
 use crate::{Context, Error, memory};
 
@@ -97,7 +97,7 @@ impl TfIdf {
         let counts = counts.into().unsorted;
         let TfIdfOptions { sublinear_tf, smooth_idf } = options;
         check(counts, sublinear_tf)?;
-        let (vocabulary, documents) = documents_by_term(counts, context)?;
+        let (vocabulary, documents) = column_sums(counts, context, occurs)?;
         let extra = usize::from(smooth_idf);
         let weigh = |documents: usize| match documents + extra {
             0 => 0.0,
@@ -148,11 +148,8 @@ impl TfIdf {
         let seen = Vector::new(columns, values)?;
         seen.check_dim(dim, None)?;
         if let Some(&idf) = values.iter().chain([&unseen_idf]).find(|idf| !idf.is_finite()) {
-            return Err(Error::InvalidOption {
-                name: "idf",
-                value: idf.into(),
-                expected: "finite",
-            });
+            let expected = "finite";
+            return Err(Error::InvalidOption { name: "idf", value: idf.into(), expected });
         }
         let vocabulary = Vocabulary::new(Rows::new(&[0, seen.len()], columns, values, dim)?)?;
         let mut idf = vec![unseen_idf; vocabulary.len() + 1];
@@ -210,24 +207,18 @@ impl TfIdf {
         Error::check_buffer(weights, counts.entries(), 1)?;
         Error::check_dimensions(self.dim, counts.dim)?;
         check(counts, self.sublinear_tf)?;
-        weigh_pieces(counts, weights, context, |rows, products, out| {
-            self.weigh_piece(rows, products, out)
-        })
+        weigh_pieces(counts, weights, context, &|rows, out| self.weigh_piece(rows, out))
     }
 
-    fn weigh_piece(
-        &self,
-        rows: Rows,
-        products: &mut Vec<f32>,
-        out: &mut [f32],
-    ) -> Result<(), Error> {
+    fn weigh_piece(&self, rows: Rows, out: &mut [f32]) -> Result<(), Error> {
         let terms = self.vocabulary.terms(rows.columns)?;
         let idf = &self.idf[..];
         let logarithms = self.sublinear_tf.then(|| sublinear(rows.values)).transpose()?;
         let tf = logarithms.as_deref().unwrap_or(rows.values);
-        memory::reserve(products, (terms.len() + STEP).saturating_sub(products.len()))?;
-        products.resize(terms.len() + STEP, 0.0);
-        multiply(tf, &terms, idf, products);
+        let mut products = memory::zeros(terms.len() + STEP, 1)?;
+        for ((product, tf), &term) in products.iter_mut().zip(tf).zip(&*terms) {
+            *product = tf * idf[term as usize];
+        }
         for span in rows.spans() {
             if normalize_quickly(&products[span.start..], span.len(), &mut out[span.start..]) {
                 continue;
@@ -242,17 +233,6 @@ impl TfIdf {
         }
         Ok(())
     }
-}
-
-/// Writes `tf[i] * idf[terms[i]]`, four at a time. Inlined, the loop runs out of registers.
-#[inline(never)]
-fn multiply(tf: &[f32], terms: &[u32], idf: &[f32], products: &mut [f32]) {
-    let whole = tf.len() / 4 * 4;
-    let fours = tf.as_chunks::<4>().0.iter().zip(terms.as_chunks::<4>().0);
-    for (products, (tf, terms)) in products.as_chunks_mut::<4>().0.iter_mut().zip(fours) {
-        *products = std::array::from_fn(|lane| tf[lane] * idf[terms[lane] as usize]);
-    }
-    (whole..tf.len()).for_each(|entry| products[entry] = tf[entry] * idf[terms[entry] as usize]);
 }
 
 fn sublinear(counts: &[f32]) -> Result<Vec<f32>, Error> {

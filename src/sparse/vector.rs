@@ -76,6 +76,10 @@ impl<'a> Vector<'a> {
         sum_of_products(self.values.iter().map(|&value| (value, value)))
     }
 
+    pub(crate) fn sum(self) -> f64 {
+        self.values.iter().copied().map(f64::from).sum()
+    }
+
     /// The factor that gives the vector unit length: 0 for a zero vector, NaN if it is not finite.
     pub(crate) fn unit_scale(self) -> f64 {
         unit_scale(self.square())

@@ -90,9 +90,9 @@ fn search_among_many_copies_keeps_the_order_of_ties() {
     check(rows.as_rows(), rows.as_rows().slice(100..110), "copies");
 }
 
-/// Every row has a strong common part, which is skipped, and so many rows stay in doubt.
+/// Every row has a strong common part, which is skipped, and so many rows stay candidates.
 #[test]
-fn search_recovers_when_skipping_leaves_many_in_doubt() {
+fn search_is_exact_when_skipping_leaves_many_candidates() {
     let random = &mut random(19);
     let mut entries = Vec::new();
     for row in 0..4000 {
@@ -100,7 +100,7 @@ fn search_recovers_when_skipping_leaves_many_in_doubt() {
         entries.push((row, 6 + row as u32 % 3, 1.0));
     }
     let rows = Matrix::from_entries(4000, 9, entries).unwrap();
-    check(rows.as_rows(), rows.as_rows().slice(0..size(12, 1)), "in doubt");
+    check(rows.as_rows(), rows.as_rows().slice(0..size(12, 1)), "many candidates");
 }
 
 /// Products that round to 0 or to infinity tie, however much the partial sums differ.

@@ -1,12 +1,9 @@
 //! The sparse index: building it and changing it. Its queries are in [`scan`](super::scan).
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::fmt;
-use std::iter::Peekable;
 use std::ops::Range;
 
-use super::segment::{Segment, Size, Storage};
+use super::segment::{Positions, Segment, Size, Storage};
 use crate::sparse::postings::{FEW_QUERIES, MAX_ENTRIES, MAX_ROWS};
 use crate::sparse::{Matrix, Rows, Vector};
 use crate::{Context, Error, Metric};
@@ -81,12 +78,9 @@ impl Index<'static> {
         metric: Metric,
         context: Context,
     ) -> Result<Self, Error> {
-        let segments = build(rows, metric, context, |first, rows| {
-            Segment::at_positions(
-                &positions[first..][..rows.len()],
-                Storage::copy_of(rows)?,
-                metric,
-            )
+        let segments = build(rows, metric, context, &|first, rows| {
+            let positions = Positions::of(&positions[first..][..rows.len()])?;
+            Segment::new(positions, Storage::copy_of(rows)?, metric, true)
         })?;
         Ok(Self { segments, dim: rows.dim, metric, next_position })
     }
@@ -131,10 +125,7 @@ impl<'a> Index<'a> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn with_metric(rows: Rows<'a>, metric: Metric, context: Context) -> Result<Self, Error> {
-        let segments = build(rows, metric, context, |first, rows| {
-            Segment::new(first, Storage::Borrowed(rows), metric)
-        })?;
-        Ok(Self { segments, dim: rows.dim, metric, next_position: rows.len() })
+        Self::for_queries(rows, metric, usize::MAX, context)
     }
 
     /// An index that has lists only if this many `queries` repay them.
@@ -144,11 +135,13 @@ impl<'a> Index<'a> {
         queries: usize,
         context: Context,
     ) -> Result<Self, Error> {
-        if queries > FEW_QUERIES {
-            return Self::with_metric(rows, metric, context);
-        }
-        let segments = build(rows, metric, context, |first, rows| {
-            Ok(Segment::without_lists(first, rows, metric))
+        let segments = build(rows, metric, context, &|first, rows| {
+            Segment::new(
+                Positions::From(first),
+                Storage::Borrowed(rows),
+                metric,
+                queries > FEW_QUERIES,
+            )
         })?;
         Ok(Self { segments, dim: rows.dim, metric, next_position: rows.len() })
     }
@@ -193,18 +186,7 @@ impl<'a> Index<'a> {
     /// # Ok::<(), cosimd::Error>(())
     /// ```
     pub fn iter(&self) -> impl Iterator<Item = (usize, Vector<'_>)> {
-        // After rows are replaced, the segments' positions interleave.
-        let mut lists = Vec::from_iter(self.segments.iter().map(|list| list.iter().peekable()));
-        let first = |(number, list): (usize, &mut Peekable<_>)| {
-            list.peek().map(|&(position, _)| Reverse((position, number)))
-        };
-        let mut heads = BinaryHeap::from_iter(lists.iter_mut().enumerate().filter_map(first));
-        std::iter::from_fn(move || {
-            let Reverse((_, number)) = heads.pop()?;
-            let row = lists[number].next();
-            heads.extend(first((number, &mut lists[number])));
-            row
-        })
+        Segment::live_rows(&self.segments)
     }
 
     /// The bytes that the index holds, apart from borrowed rows. Clones share most of them.
@@ -246,8 +228,10 @@ impl<'a> Index<'a> {
     pub fn extend_with(&mut self, rows: Rows, context: Context) -> Result<Range<usize>, Error> {
         Error::check_dimensions(self.dim, rows.dim)?;
         let (start, metric) = (self.next_position, self.metric);
-        let copy = |first, rows| Segment::new(start + first, Storage::copy_of(rows)?, metric);
-        build(rows, metric, context, copy)?.into_iter().for_each(|segment| self.push(segment));
+        let segments = build(rows, metric, context, &|first, rows| {
+            Segment::new(Positions::From(start + first), Storage::copy_of(rows)?, metric, true)
+        })?;
+        segments.into_iter().for_each(|segment| self.push(segment));
         self.next_position += rows.len();
         Ok(start..self.next_position)
     }
@@ -275,7 +259,7 @@ impl<'a> Index<'a> {
         segment.remove(slot);
         if segment.live().rows == 0 {
             self.segments.remove(number);
-        } else if segment.is_wasteful() {
+        } else if segment.has_many_deletions() {
             self.rebuild(self.mergeable(number));
         }
         Ok(())
@@ -287,7 +271,7 @@ impl<'a> Index<'a> {
             return Err(Error::NonFiniteRow { row: position });
         }
         let matrix = Matrix::from_vectors([row].into_iter(), self.dim)?;
-        Segment::new(position, Storage::Owned(matrix), self.metric)
+        Segment::new(Positions::From(position), Storage::Owned(matrix), self.metric, true)
     }
 
     fn push(&mut self, segment: Segment<'a>) {
@@ -326,7 +310,7 @@ fn build<'r, 'a>(
     rows: Rows<'r>,
     metric: Metric,
     context: Context,
-    segment: impl Fn(usize, Rows<'r>) -> Result<Segment<'a>, Error> + Sync,
+    segment: &(dyn Fn(usize, Rows<'r>) -> Result<Segment<'a>, Error> + Sync),
 ) -> Result<Vec<Segment<'a>>, Error> {
     if metric.is_distance() {
         return Err(Error::UnsupportedMetric { metric, with: "sparse rows" });

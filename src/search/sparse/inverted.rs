@@ -1,9 +1,8 @@
 //! The lists of one segment, and bounds on what the longer lists can add to a score.
 
+use crate::sparse::Rows;
 use crate::sparse::postings::{List, Postings};
 use crate::sparse::query::Query;
-use crate::sparse::vector::unit_scale;
-use crate::sparse::{Rows, Vector};
 use crate::{Error, Metric, memory};
 
 /// Lists are graded by length into levels, each four times as long as the one before.
@@ -31,17 +30,18 @@ pub(super) struct Inverted {
 
 impl Inverted {
     pub(super) fn new(rows: Rows, metric: Metric) -> Result<Self, Error> {
-        let common_scale = (metric == Metric::Dot)
-            .then(|| unit_scale(rows.iter().map(Vector::square).fold(0.0, f64::max)));
-        let postings = Postings::new(rows, |row| {
-            let scale = common_scale.unwrap_or_else(|| rows.row(row).unit_scale());
-            move |value| unit_weight(value, scale)
+        let scales = rows.unit_scales()?;
+        let common_scale = (metric == Metric::Dot).then(|| {
+            scales.iter().copied().filter(|&scale| scale > 0.0).reduce(f64::min).unwrap_or(0.0)
+        });
+        let postings = Postings::new(rows, |row, value| {
+            unit_weight(value, common_scale.unwrap_or(scales[row]))
         })?;
+
         let mut norms = memory::zeros(LEVELS, rows.len())?;
         let mut squares: Vec<f64> = memory::zeros(rows.len(), 1)?;
         for (number, norms) in norms.chunks_mut(rows.len()).enumerate().rev() {
-            let lists = (0..postings.terms()).map(|term| postings.list(term));
-            for list in lists.filter(|list| level(list.len()) == number) {
+            for list in postings.lists().filter(|list| level(list.len()) == number) {
                 list.iter().for_each(|(row, weight)| squares[row] += f64::from(weight).powi(2));
             }
             for (norm, &square) in norms.iter_mut().zip(&squares) {
@@ -49,18 +49,16 @@ impl Inverted {
                 *norm = ((square as f32).sqrt() / NORM_STEP + 1.0) as u8;
             }
         }
-        let squares = (0..postings.terms()).map(|term| (postings.list(term).len() as u64).pow(2));
-        let postings_per_query = (squares.sum::<u64>() / rows.len() as u64) as usize;
-        let mut largest = memory::with_capacity(postings.terms())?;
-        largest.extend((0..postings.terms()).map(|term| largest_magnitude(postings.list(term))));
-        let has_negative_weights = rows.find(f32::is_sign_negative).is_some();
+        let squared_lengths: u64 = postings.lists().map(|list| (list.len() as u64).pow(2)).sum();
+        let mut largest = memory::with_capacity(postings.lists().len())?;
+        largest.extend(postings.lists().map(largest_magnitude));
         Ok(Self {
             postings,
             common_scale,
             largest,
-            has_negative_weights,
+            has_negative_weights: rows.find(f32::is_sign_negative).is_some(),
             norms,
-            postings_per_query,
+            postings_per_query: (squared_lengths / rows.len() as u64) as usize,
         })
     }
 

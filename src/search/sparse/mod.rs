@@ -12,6 +12,5 @@ mod scope;
 mod segment;
 mod sums;
 mod terms;
-mod top_sums;
 
 pub use index::Index;

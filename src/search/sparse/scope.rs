@@ -7,7 +7,7 @@ use crate::Search;
 
 /// About how many rows of a segment one query asks the filters about, if they are asked lazily.
 /// A high threshold leaves few candidates to ask about.
-fn questions(search: &Search) -> usize {
+fn filter_calls(search: &Search) -> usize {
     if search.threshold >= 0.5 { 20 } else { 2000 }
 }
 
@@ -29,7 +29,7 @@ struct Listed {
 impl<'a> Scope<'a> {
     /// Asks the filters about every row at once, if that is less work than `queries` would make.
     pub(super) fn new(segment: &'a Segment, search: &'a Search, queries: usize) -> Self {
-        let (rows, most) = (segment.rows().len(), queries * questions(search));
+        let (rows, most) = (segment.rows().len(), queries * filter_calls(search));
         let within = search.within.map(|within| within.range(segment.span()));
         let span = match within {
             None => 0..rows,

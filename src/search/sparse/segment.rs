@@ -1,5 +1,7 @@
 //! A group of rows that are indexed together.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -31,7 +33,7 @@ pub(super) enum Storage<'a> {
     Owned(Matrix),
 }
 
-enum Positions {
+pub(super) enum Positions {
     From(usize),
     Listed(Vec<usize>),
 }
@@ -43,65 +45,50 @@ pub(super) struct Size {
 }
 
 impl<'a> Segment<'a> {
-    /// Indexes rows whose positions start at `first`.
-    pub(super) fn new(first: usize, rows: Storage<'a>, metric: Metric) -> Result<Self, Error> {
-        Self::build(Positions::From(first), rows, metric)
-    }
-
-    /// A segment in which every search scores every row.
-    pub(super) fn without_lists(first: usize, rows: Rows<'a>, metric: Metric) -> Self {
-        Self::of(Body {
-            rows: Storage::Borrowed(rows),
-            positions: Positions::From(first),
-            metric,
-            inverted: None,
-        })
+    /// Without `lists`, every search scores every row.
+    pub(super) fn new(
+        positions: Positions,
+        storage: Storage<'a>,
+        metric: Metric,
+        lists: bool,
+    ) -> Result<Self, Error> {
+        let rows = storage.rows();
+        let has_lists = lists && rows.len() >= FEWEST_ROWS_FOR_LISTS;
+        let inverted = has_lists.then(|| Inverted::new(rows, metric)).transpose()?;
+        let live = Size::of(rows);
+        let body = Arc::new(Body { rows: storage, positions, metric, inverted });
+        Ok(Self { body, removed: Arc::default(), live })
     }
 
     /// One segment of the live rows of several, which must have some.
     pub(super) fn merge(segments: &[Self]) -> Result<Self, Error> {
-        let mut rows = memory::with_capacity(segments.iter().map(|s| s.live.rows).sum())?;
-        rows.extend(segments.iter().flat_map(Self::iter));
-        rows.sort_by_key(|&(position, _)| position);
-        let positions = Vec::from_iter(rows.iter().map(|&(position, _)| position));
-        let matrix = Matrix::from_vectors(rows.iter().map(|row| row.1), segments[0].rows().dim)?;
-        Self::at_positions(&positions, Storage::Owned(matrix), segments[0].metric())
+        let len = segments.iter().map(|segment| segment.live.rows).sum();
+        let mut live = (memory::with_capacity(len)?, memory::with_capacity(len)?);
+        live.extend(Self::live_rows(segments));
+        let matrix = Matrix::from_vectors(live.1.into_iter(), segments[0].rows().dim)?;
+        Self::new(Positions::of(&live.0)?, Storage::Owned(matrix), segments[0].metric(), true)
     }
 
-    /// Indexes rows that have these positions, which ascend.
-    pub(super) fn at_positions(
-        positions: &[usize],
-        rows: Storage<'a>,
-        metric: Metric,
-    ) -> Result<Self, Error> {
-        if positions[positions.len() - 1] - positions[0] < positions.len() {
-            return Self::new(positions[0], rows, metric);
-        }
-        Self::build(Positions::Listed(memory::copy(positions)?), rows, metric)
-    }
-
-    fn build(positions: Positions, storage: Storage<'a>, metric: Metric) -> Result<Self, Error> {
-        let rows = storage.rows();
-        let inverted = (rows.len() >= FEWEST_ROWS_FOR_LISTS)
-            .then(|| Inverted::new(rows, metric))
-            .transpose()?;
-        Ok(Self::of(Body { rows: storage, positions, metric, inverted }))
-    }
-
-    fn of(body: Body<'a>) -> Self {
-        Self { live: Size::of(body.rows.rows()), body: Arc::new(body), removed: Arc::default() }
+    /// The live rows of `segments` with their positions, ascending.
+    pub(super) fn live_rows(segments: &[Self]) -> impl Iterator<Item = (usize, Vector<'_>)> {
+        let first_from = |number: usize, slot: usize| {
+            let segment = &segments[number];
+            let slot = (slot..segment.rows().len()).find(|&slot| segment.is_live(slot))?;
+            Some(Reverse((segment.position(slot), number, slot)))
+        };
+        // After rows are replaced, the segments' positions interleave.
+        let mut heads = BinaryHeap::from_iter((0..segments.len()).filter_map(|n| first_from(n, 0)));
+        std::iter::from_fn(move || {
+            let Reverse((position, number, slot)) = heads.pop()?;
+            heads.extend(first_from(number, slot + 1));
+            Some((position, segments[number].rows().row(slot)))
+        })
     }
 
     /// By slot, removed ones included.
     #[inline]
     pub(super) fn rows(&self) -> Rows<'_> {
         self.body.rows.rows()
-    }
-
-    /// The live rows with their positions, ascending.
-    pub(super) fn iter(&self) -> impl Iterator<Item = (usize, Vector<'_>)> {
-        let live = self.rows().iter().enumerate().filter(|&(slot, _)| self.is_live(slot));
-        live.map(|(slot, row)| (self.position(slot), row))
     }
 
     #[inline]
@@ -162,7 +149,7 @@ impl<'a> Segment<'a> {
     }
 
     /// Whether removed rows take up a third of the segment or more.
-    pub(super) fn is_wasteful(&self) -> bool {
+    pub(super) fn has_many_deletions(&self) -> bool {
         3 * self.live.total() <= 2 * Size::of(self.rows()).total()
     }
 
@@ -172,6 +159,14 @@ impl<'a> Segment<'a> {
         let positions = if let Positions::Listed(list) = positions { list.len() } else { 0 };
         let marks = size_of_val(self.removed.as_slice()) + positions * size_of::<usize>();
         size_of::<Body>() + rows + marks + inverted.as_ref().map_or(0, Inverted::memory)
+    }
+}
+
+impl Positions {
+    /// `positions` ascend, and there is at least one.
+    pub(super) fn of(positions: &[usize]) -> Result<Self, Error> {
+        let has_gaps = positions[positions.len() - 1] - positions[0] >= positions.len();
+        Ok(if has_gaps { Self::Listed(memory::copy(positions)?) } else { Self::From(positions[0]) })
     }
 }
 

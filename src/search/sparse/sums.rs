@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use wide::i32x4;
 
-use super::terms::Term;
+use super::terms::QueryTerm;
 use crate::sparse::postings::MAX_ROWS;
 
 /// The sum of a row that no list has reached. Adding any non-zero product changes it for good,
@@ -22,9 +22,6 @@ const SWEEP: usize = 4;
 /// texts that saves a fifth of a search for 100 hits.
 const BEFORE_SWEEP: usize = 24;
 
-/// A list is fetched this many terms before it is walked.
-const LOOKAHEAD: usize = 4;
-
 /// A sum for every slot that a list can name, so that no access needs a bounds check.
 type Table = [f32; MAX_ROWS];
 
@@ -36,21 +33,18 @@ thread_local! {
 /// For each slot, the dot product with the query over some of its terms.
 pub(super) struct Sums<'a> {
     table: Box<Table>,
-    terms: &'a [Term<'a>],
+    terms: &'a [QueryTerm<'a>],
     slots: Range<usize>,
 }
 
 impl<'a> Sums<'a> {
     /// Walks the lists of `terms`, as far as they lie in `slots`.
-    pub(super) fn new(terms: &'a [Term], slots: Range<usize>) -> Self {
+    pub(super) fn new(terms: &'a [QueryTerm], slots: Range<usize>) -> Self {
         let mut table = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| {
             vec![UNTOUCHED; MAX_ROWS].try_into().expect("the length is that of a table")
         });
-        for (number, &Term { list, weight: factor, .. }) in terms.iter().enumerate() {
-            if let Some(later) = terms.get(number + LOOKAHEAD) {
-                later.list.prefetch();
-            }
-            list.within(slots.clone()).add_to(&mut *table, slots.clone(), factor);
+        for term in terms {
+            term.list.within(slots.clone()).add_to(&mut *table, slots.clone(), term.weight);
         }
         Self { table, terms, slots }
     }
@@ -58,10 +52,6 @@ impl<'a> Sums<'a> {
     /// Whether the row is known to have none of the terms.
     pub(super) fn is_untouched(&self, slot: usize) -> bool {
         self.table[slot].to_bits() == UNTOUCHED.to_bits()
-    }
-
-    pub(super) fn get(&self, slot: usize) -> f32 {
-        self.table[slot]
     }
 
     /// Gives the table back for the next search.

@@ -1,4 +1,4 @@
-//! The lists of one query in one segment, and the choice of which to walk.
+//! The lists of one query in one segment.
 
 use super::inverted::{Inverted, unit_weight};
 use crate::sparse::postings::List;
@@ -6,16 +6,16 @@ use crate::sparse::query::Query;
 use crate::{Error, memory};
 
 /// One column of a query. Terms are kept in order of length, shortest first.
-pub(super) struct Term<'a> {
+pub(super) struct QueryTerm<'a> {
     pub(super) list: List<'a>,
     /// The value in the query, scaled to length 1.
     pub(super) weight: f32,
     /// The largest magnitude of a weight in the list.
     largest: f32,
     /// The norm of the weights of this term and all later ones.
-    pub(super) rest_norm: f32,
+    pub(super) suffix_norm: f32,
     /// The most that this term and all later ones can add to a sum, or take from it.
-    pub(super) rest: f32,
+    pub(super) suffix_bound: f32,
     /// The time to walk this term and all earlier ones, in postings.
     pub(super) cost: usize,
 }
@@ -25,14 +25,15 @@ pub(super) fn look_up<'a>(
     query: &Query,
     inverted: &'a Inverted,
     slots: usize,
-    terms: &mut Vec<Term<'a>>,
+    terms: &mut Vec<QueryTerm<'a>>,
 ) -> Result<(), Error> {
     let scale = query.unit_scale();
     terms.clear();
     memory::reserve(terms, query.vector().len())?;
     terms.extend(query.vector().iter().filter_map(|(column, value)| {
         let ((list, largest), weight) = (inverted.list(column), unit_weight(value, scale));
-        let term = Term { list, weight, largest, rest_norm: 0.0, rest: 0.0, cost: 0 };
+        let term =
+            QueryTerm { list, weight, largest, suffix_norm: 0.0, suffix_bound: 0.0, cost: 0 };
         (list.len() > 0 && value != 0.0).then_some(term)
     }));
     terms.sort_unstable_by_key(|term| term.list.len());
@@ -46,30 +47,13 @@ pub(super) fn look_up<'a>(
     for term in terms.iter_mut().rev() {
         square += f64::from(term.weight).powi(2);
         largest_sum += f64::from(term.weight.abs()) * f64::from(term.largest);
-        term.rest_norm = (square as f32).sqrt();
-        term.rest = term.rest_norm.min(largest_sum as f32);
+        term.suffix_norm = (square as f32).sqrt();
+        term.suffix_bound = term.suffix_norm.min(largest_sum as f32);
     }
     Ok(())
 }
 
 /// The time to walk the first terms of a query, in postings.
-pub(super) fn cost(first: &[Term]) -> usize {
+pub(super) fn cost(first: &[QueryTerm]) -> usize {
     first.last().map_or(0, |term| term.cost)
-}
-
-/// How many terms to walk, if a hit needs a sum of `cutoff`. The rest cannot reach that on their own.
-///
-/// The closer they come, the more rows stay candidates and must be scored. `scoring_cost` is the price
-/// of that when they come halfway. The guess for other distances affects only speed.
-pub(super) fn cut(terms: &[Term], cutoff: f32, scoring_cost: f32) -> usize {
-    let (mut cut, mut least) = (terms.len(), cost(terms) as f32);
-    for (number, term) in terms.iter().enumerate().rev().take_while(|(_, term)| term.rest < cutoff)
-    {
-        let total = cost(&terms[..number]) as f32
-            + scoring_cost * (term.rest / (cutoff - term.rest)).powi(2);
-        if total < least {
-            (cut, least) = (number, total);
-        }
-    }
-    cut
 }
