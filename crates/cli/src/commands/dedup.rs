@@ -53,18 +53,24 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     let (rows, originals) = (&loaded[0], &loaded[loaded.len() - 1]);
     let metric = scoring.metric(&[originals, rows])?;
 
-    let index = AnyIndex::new(originals.values.rows()?, metric, Context::new())?;
     let bar = Bar::new("comparing", Some(1));
     let follow = |progress| {
         bar.follow(progress);
         ControlFlow::Continue(())
     };
-    let search = scoring.limit(Search::all()).progress(&follow);
+    let search = |search| scoring.limit(search).metric(metric).progress(&follow);
     let duplicates = if against.is_empty() {
-        index.duplicates(search, if *components { Grouping::Components } else { Grouping::Greedy })
+        let grouping = if *components { Grouping::Components } else { Grouping::Greedy };
+        let index = AnyIndex::new(rows.values.rows()?, metric, Context::new())?;
+        index.duplicates(search(Search::all()), grouping)?
     } else {
-        index.duplicates_in(rows.values.rows()?, search)
-    }?;
+        let best =
+            originals.values.rows()?.search_batch(rows.values.rows()?, search(Search::top(1)))?;
+        let duplicate = |(row, hits): (usize, Vec<cosimd::Hit>)| {
+            hits.first().map(|hit| Duplicate { row, original: hit.index, score: hit.score })
+        };
+        best.into_iter().enumerate().filter_map(duplicate).collect()
+    };
     drop(bar);
 
     if *kept {
