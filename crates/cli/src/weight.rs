@@ -69,19 +69,12 @@ fn ppmi(sets: &mut [Vectors]) -> Result<()> {
         let rows = set.values.dense()?;
         rows.iter().try_for_each(|row| counts.push_dense(row))?;
     }
-    let (mut offsets, mut columns, mut values) =
-        sparse::ppmi(counts.as_rows(), NO_SMOOTHING)?.into_parts();
-    for set in sets.iter_mut().rev() {
-        let first_row = offsets.len() - 1 - set.len()?;
-        let start = offsets[first_row];
-        let own = offsets[first_row..].iter().map(|offset| offset - start).collect();
-        set.values = Values::Sparse(sparse::Matrix::new(
-            own,
-            columns.split_off(start),
-            values.split_off(start),
-            dim,
-        )?);
-        offsets.truncate(first_row + 1);
+    let (weights, mut first_row) = (sparse::ppmi(counts.as_rows(), NO_SMOOTHING)?, 0);
+    drop(counts);
+    for set in sets {
+        let (mut own, end) = (sparse::Matrix::from_entries(0, dim, [])?, first_row + set.len()?);
+        own.append(weights.as_rows().slice(first_row..end))?;
+        (set.values, first_row) = (Values::Sparse(own), end);
     }
     Ok(())
 }
