@@ -19,8 +19,17 @@ unsafe impl GlobalAlloc for Allocator {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
-        finish(unsafe { System.alloc_zeroed(layout) }, layout.size())
+        if layout.align() <= 16 {
+            // SAFETY: as above.
+            return finish(unsafe { System.alloc_zeroed(layout) }, layout.size());
+        }
+        // `System` would write the zeros itself, as for Arrow's buffers, before it has the advice.
+        // SAFETY: as above, and `alloc` returns only with `layout.size()` bytes that can be written.
+        unsafe {
+            let memory = self.alloc(layout);
+            memory.write_bytes(0, layout.size());
+            memory
+        }
     }
 
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {

@@ -123,9 +123,40 @@ pub const NOT_FINITE: &str = "a value is NaN or infinity";
 /// Rounds a row to f32, and says whether it had to be scaled to keep its direction.
 #[inline]
 pub fn narrow(row: &[f64], out: &mut [f32]) -> Result<bool> {
+    if round(row, out) {
+        return Ok(false);
+    }
     let scale = cosimd::narrow(row, out);
     ensure!(all_finite(out), NOT_FINITE);
     Ok(scale != 1.0)
+}
+
+/// Rounds values to f32, and says whether each is zero or a normal number there. If so, no row of
+/// them needs scaling.
+#[inline]
+pub fn round(values: &[f64], out: &mut [f32]) -> bool {
+    values.iter().zip(out).fold(true, |all, (&value, out)| {
+        *out = value as f32;
+        let size = out.abs();
+        all & (size < f32::INFINITY) & ((size > f32::MIN_POSITIVE) | (value == 0.0))
+    })
+}
+
+/// Writes `columns` side by side, at the start of rows that are `stride` values apart.
+pub fn transpose(columns: &[&[f32]], out: &mut [f32], stride: usize) {
+    /// Half a cache line of each row is written at once.
+    const TILE: usize = 8;
+    let (tiles, rest) = columns.as_chunks::<TILE>();
+    for (tile, columns) in tiles.iter().enumerate() {
+        let rows = columns[0].len();
+        let columns = columns.map(|column| &column[..rows]);
+        for (row, out) in (0..rows).zip(out[tile * TILE..].chunks_mut(stride)) {
+            out[..TILE].copy_from_slice(&std::array::from_fn::<_, TILE, _>(|at| columns[at][row]));
+        }
+    }
+    for (at, column) in (tiles.len() * TILE..).zip(rest) {
+        out[at..].iter_mut().step_by(stride).zip(*column).for_each(|(out, &value)| *out = value);
+    }
 }
 
 /// Looks at every value, with no early exit, so that the loop is vectorised.

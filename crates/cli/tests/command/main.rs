@@ -9,6 +9,7 @@ mod formats;
 mod limits;
 mod metrics;
 mod output;
+mod parquet;
 mod records;
 mod tables;
 mod text;

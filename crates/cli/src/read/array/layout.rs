@@ -91,7 +91,9 @@ impl Layout {
             (Kind::Float, 8) => self.narrow(bytes, dim)?,
             _ => (self.convert(bytes, dim)?, false),
         };
-        check_finite(&values, dim)?;
+        if matches!(self.kind, Kind::Float | Kind::BrainFloat) {
+            check_finite(&values, dim)?;
+        }
         Ok(Vectors { is_rescaled, ..Vectors::new(Values::Owned { values, dim }) })
     }
 

@@ -12,6 +12,8 @@ use arrow_array::{
 };
 use arrow_schema::{DataType, TimeUnit};
 
+use crate::read::batch::{all_finite, round};
+
 pub const NULL_VECTOR: &str = "the vector is null";
 
 /// The array's values, with NaN for a null.
@@ -169,8 +171,12 @@ pub fn list(array: &dyn Array, row: usize) -> Option<(&ArrayRef, Range<usize>)> 
     })
 }
 
-/// The array's values, if they are f32 and none is null.
-pub fn plain_f32(array: &dyn Array) -> Option<&[f32]> {
-    let floats = array.as_primitive_opt::<Float32Type>().filter(|_| array.null_count() == 0);
-    floats.map(|floats| &floats.values()[..])
+/// The array's values, if all are numbers that f32 holds without scaling.
+pub fn floats(array: &dyn Array) -> Option<Cow<'_, [f32]>> {
+    if let Some(floats) = array.as_primitive_opt::<Float32Type>() {
+        let values = &floats.values()[..];
+        return (array.null_count() == 0 && all_finite(values)).then_some(values.into());
+    }
+    let mut floats = vec![0.0; array.len()];
+    round(&numbers(array).ok()?, &mut floats).then_some(floats.into())
 }

@@ -1,10 +1,12 @@
 //! Parquet and Arrow IPC, which both decode to Arrow's record batches.
 
 mod cells;
+mod numeric;
 mod pandas;
 mod parquet;
 mod plan;
 mod profile;
+mod shared_file;
 mod spark;
 
 use std::io::BufReader;
@@ -17,13 +19,14 @@ use arrow_array::RecordBatch;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::ArrowError;
 use cosimd::memory;
+use rayon::prelude::*;
 
 use super::batch::Batch;
 use super::format::Format;
 use super::options::Options;
 use super::source::{Empty, Notices, Source};
 use pandas::Index;
-use plan::{Plan, sample_rows};
+use plan::{Plan, push_labels, sample_rows};
 
 const LONGEST_HEADER: u32 = 100_000_000;
 const DAMAGED_ARROW: &str = "the Arrow file is damaged or cut short";
@@ -66,7 +69,7 @@ fn catch_quietly<T>(decode: impl FnOnce() -> T) -> Option<T> {
 }
 
 fn read_batches(
-    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
+    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send,
     options: &Options,
     notices: &Notices,
 ) -> Result<Batch> {
@@ -79,16 +82,35 @@ fn read_batches(
         options,
         notices,
     )?;
-    let (mut values, mut rows, step) = (Vec::new(), 0, plan.batch_rows(all.dim));
-    for batch in [Ok(first)].into_iter().chain(batches) {
-        let batch = batch.context(DAMAGED_ARROW)?;
-        for start in (0..batch.num_rows()).step_by(step) {
-            let len = step.min(batch.num_rows() - start);
-            memory::reserve(&mut values, len * all.dim)?;
-            values.resize((rows + len) * all.dim, 0.0);
-            plan.convert(&batch.slice(start, len), rows, &mut values[rows * all.dim..], &mut all)?;
-            rows += len;
+    let (dim, step) = (all.dim, plan.batch_rows(all.dim));
+    let (mut values, mut rows) = (Vec::new(), 0);
+    let mut append = |batch: RecordBatch| {
+        let (len, content) = (batch.num_rows(), batch.project(&plan.columns)?);
+        if let Some(column) = plan.label {
+            push_labels(&batch.project(&[column])?, rows, &mut all.labels)?;
         }
+        // The time goes into page faults, which threads can share.
+        memory::reserve(&mut values, len * dim)?;
+        values.par_extend(rayon::iter::repeat_n(0.0, len * dim).with_min_len(step * dim));
+        let mut rest = &mut values[rows * dim..];
+        let task = |start: usize| {
+            let len = step.min(len - start);
+            (start, len, rest.split_off_mut(..len * dim).expect("there is room for every row"))
+        };
+        let tasks = Vec::from_iter((0..len).step_by(step).map(task));
+        let convert = |(start, len, out)| {
+            let mut part = Batch::new(dim);
+            plan.convert(&content.slice(start, len), rows + start, out, &mut part).map(|()| part)
+        };
+        let parts: Vec<_> = tasks.into_par_iter().map(convert).collect();
+        rows += len;
+        parts.into_iter().try_for_each(|part| all.append(part?))
+    };
+    let mut next = Some(first);
+    while let Some(batch) = next {
+        let (decoded, appended) = rayon::join(|| batches.next(), || append(batch));
+        appended?;
+        next = decoded.transpose().context(DAMAGED_ARROW)?;
     }
     all.values = values;
     plan.finish(rows, &mut all, options)?;

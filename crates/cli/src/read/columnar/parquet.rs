@@ -1,14 +1,10 @@
 //! Parquet. The row groups are decoded in parallel, each straight into its part of the result.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use arrow_array::RecordBatch;
-use arrow_schema::Schema;
-use bytes::Bytes;
+use arrow_array::{ArrayRef, RecordBatch, new_null_array};
 use cosimd::memory;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -16,26 +12,27 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::Compression;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
 
+use super::numeric::{self, BAND_COLUMNS};
 use super::pandas::Index;
-use super::plan::{Plan, sample_rows};
+use super::plan::{Plan, push_labels, sample_rows};
+use super::profile;
+use super::shared_file::SharedFile;
+use crate::labels::Labels;
 use crate::progress::Bar;
 use crate::read::batch::Batch;
+use crate::read::columns::series;
 use crate::read::options::Options;
 use crate::read::source::{Empty, Notices};
 
 const DAMAGED: &str = "the Parquet file is damaged or cut short";
 
-/// The columns that one reader decodes. Each has its own decompressor, and in a wide table the page
-/// faults of holding all of those at once cost more than the decoding.
-const BAND_COLUMNS: usize = 32;
-/// A row group that is read by bands is held whole, so one with more values is read by rows.
-const MOST_HELD_VALUES: usize = 1 << 24;
+/// The labels to decode at a time.
+const LABEL_ROWS: usize = 2048;
 
 pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
-    let file = SharedFile { len: file.metadata()?.len(), file: Arc::new(file), offset: 0 };
+    let file = SharedFile::new(file)?;
     let metadata = read_footer(&file).context(DAMAGED)?;
     let rows = usize::try_from(metadata.metadata().file_metadata().num_rows())?;
     let groups = metadata.metadata().row_groups();
@@ -44,62 +41,53 @@ pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
         !columns.any(|column| matches!(column.compression(), Compression::BROTLI(_))),
         "the file is compressed with Brotli; save it with snappy, zstd, gzip or lz4"
     );
-    let reader = |columns: &[usize], rows: usize| {
-        ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
-            .with_projection(ProjectionMask::roots(metadata.parquet_schema(), columns.to_vec()))
-            .with_batch_size(rows)
-    };
-    // The first `rows` rows of `groups`, decoded a few columns at a time.
-    let read_by_bands = |columns: &[usize], groups: Range<usize>, rows: usize| {
-        let read_band = |band: &[usize]| {
-            let batches = reader(band, rows).with_row_groups(groups.clone().collect());
-            batches.build().context(DAMAGED)?.next().context(Empty)?.context(DAMAGED)
-        };
-        let bands: Vec<_> = columns.par_chunks(BAND_COLUMNS).map(read_band).collect();
-        join_columns(&bands.into_iter().collect::<Result<Vec<_>>>()?)
-    };
-    let all_columns = Vec::from_iter(0..metadata.schema().fields().len());
-    ensure!(!all_columns.is_empty(), Empty);
-    let sample = read_by_bands(&all_columns, 0..groups.len(), sample_rows(all_columns.len()))?;
+    ensure!(rows > 0 && !metadata.schema().fields().is_empty(), Empty);
+    let reader = Reader { file: &file, metadata: &metadata };
     let index = Index::new(metadata.schema(), Some(rows), options.is_shard);
-    let (mut plan, mut all) = Plan::new(&sample, index, options, notices)?;
-    let (columns, dim) = (plan.project(), all.dim);
+    let sample = reader.sample(rows, &index, options)?;
+    let (plan, mut all) = Plan::new(&sample, index, options, notices)?;
+    let (columns, dim) = (&plan.columns, all.dim);
 
     let mut values = memory::zeros(rows, dim)?;
     let (mut rest, mut next_row) = (&mut values[..], 0);
     let mut tasks = Vec::new();
     for (group, len) in groups.iter().map(|group| group.num_rows() as usize).enumerate() {
         let out = rest.split_off_mut(..len * dim).expect("there is room for every group");
-        tasks.push((group, next_row..next_row + len, out));
+        tasks.push((group, next_row, out));
         next_row += len;
     }
 
-    let bar = Bar::new("reading", Some(rows as u64));
-    let parts: Vec<Result<Batch>> = (tasks.into_par_iter())
-        .map(|(group, rows, mut out)| {
-            let (mut part, mut row) = (Batch::new(dim), rows.start);
-            let mut convert = |batch: RecordBatch| {
+    let bar = Bar::new("reading", Some((rows as u64).saturating_mul(columns.len() as u64)));
+    let numeric = numeric::Columns::new(&file, &metadata, columns, dim, &bar);
+    let step = plan.batch_rows(dim);
+    let read_content = |group, first_row, mut out: &mut [f32]| {
+        let mut part = Batch::new(dim);
+        if numeric.as_ref().and_then(|numeric| numeric.read(group, out)).is_none() {
+            reader.for_each_batch(group, columns, step, |batch, row| {
                 let out = out.split_off_mut(..batch.num_rows() * dim).context(DAMAGED)?;
-                plan.convert(&batch, row, out, &mut part)?;
-                row += batch.num_rows();
-                bar.advance(batch.num_rows());
-                anyhow::Ok(())
-            };
-            let step = plan.batch_rows(dim);
-            if columns.len() > BAND_COLUMNS && (1..=MOST_HELD_VALUES).contains(&(rows.len() * dim))
-            {
-                let whole = read_by_bands(&columns, group..group + 1, rows.len())?;
-                for start in (0..whole.num_rows()).step_by(step) {
-                    convert(whole.slice(start, step.min(whole.num_rows() - start)))?;
-                }
-            } else {
-                for batch in
-                    reader(&columns, step).with_row_groups(vec![group]).build().context(DAMAGED)?
-                {
-                    convert(batch.context(DAMAGED)?)?;
-                }
-            }
-            ensure!(row == rows.end, DAMAGED);
+                bar.advance(batch.num_rows() * columns.len());
+                plan.convert(batch, first_row + row, out, &mut part)
+            })?;
+        }
+        anyhow::Ok(part)
+    };
+    let read_labels = |group, first_row| {
+        let mut labels = Labels::default();
+        if let Some(column) = plan.label {
+            reader.for_each_batch(group, &[column], LABEL_ROWS, |batch, row| {
+                push_labels(batch, first_row + row, &mut labels)
+            })?;
+        }
+        anyhow::Ok(labels)
+    };
+    let parts: Vec<Result<Batch>> = (tasks.into_par_iter())
+        .map(|(group, first_row, out)| {
+            let (labels, part) = rayon::join(
+                || read_labels(group, first_row),
+                || read_content(group, first_row, out),
+            );
+            let (labels, mut part) = (labels?, part?);
+            part.labels = labels;
             Ok(part)
         })
         .collect();
@@ -107,6 +95,61 @@ pub fn read(file: File, options: &Options, notices: &Notices) -> Result<Batch> {
     all.values = values;
     plan.finish(rows, &mut all, options)?;
     Ok(all)
+}
+
+/// Decodes columns of any type, to Arrow's arrays.
+struct Reader<'a> {
+    file: &'a SharedFile,
+    metadata: &'a ArrowReaderMetadata,
+}
+
+impl Reader<'_> {
+    fn open(&self, columns: &[usize], rows: usize) -> ParquetRecordBatchReaderBuilder<SharedFile> {
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.to_vec());
+        ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
+            .with_projection(mask)
+            .with_batch_size(rows)
+    }
+
+    /// The first of the file's `rows`. Columns that their names make dimensions are left null, since
+    /// even one row costs a column's dictionary and first page, which may be all of it.
+    fn sample(&self, rows: usize, index: &Index, options: &Options) -> Result<RecordBatch> {
+        let fields = self.metadata.schema().fields();
+        let rows = rows.min(sample_rows(fields.len()));
+        let series = series(&profile::columns(self.metadata.schema(), index), options);
+        let others = Vec::from_iter((0..series.start).chain(series.end..fields.len()));
+        let read_band = |band: &[usize]| {
+            let batch = self.open(band, rows).build().context(DAMAGED)?.next().context(Empty)?;
+            Ok(batch.context(DAMAGED)?.columns().to_vec())
+        };
+        let bands: Vec<Result<_>> = others.par_chunks(BAND_COLUMNS).map(read_band).collect();
+        let mut arrays: Vec<ArrayRef> = bands.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        let nulls =
+            fields[series.clone()].iter().map(|field| new_null_array(field.data_type(), rows));
+        arrays.splice(series.start..series.start, nulls);
+        RecordBatch::try_from_iter(fields.iter().map(|field| field.name()).zip(arrays))
+            .context(DAMAGED)
+    }
+
+    /// Hands `visit` the `columns` of a row group, `step` rows at a time, and the number of the first.
+    fn for_each_batch(
+        &self,
+        group: usize,
+        columns: &[usize],
+        step: usize,
+        mut visit: impl FnMut(&RecordBatch, usize) -> Result<()>,
+    ) -> Result<()> {
+        let mut row = 0;
+        for batch in
+            self.open(columns, step).with_row_groups(vec![group]).build().context(DAMAGED)?
+        {
+            let batch = batch.context(DAMAGED)?;
+            visit(&batch, row)?;
+            row += batch.num_rows();
+        }
+        ensure!(row as i64 == self.metadata.metadata().row_group(group).num_rows(), DAMAGED);
+        Ok(())
+    }
 }
 
 /// The metadata, with the file's number of rows set to that of its row groups. Some writers leave
@@ -126,54 +169,4 @@ fn read_footer(file: &SharedFile) -> Result<ArrowReaderMetadata> {
     );
     let metadata = ParquetMetaData::new(footer, metadata.into_builder().take_row_groups());
     Ok(ArrowReaderMetadata::try_new(Arc::new(metadata), ArrowReaderOptions::new())?)
-}
-
-/// Batches of the same rows, side by side.
-fn join_columns(bands: &[RecordBatch]) -> Result<RecordBatch> {
-    let fields = bands.iter().flat_map(|band| band.schema_ref().fields().iter().cloned());
-    let arrays = bands.iter().flat_map(RecordBatch::columns).cloned().collect();
-    RecordBatch::try_new(Arc::new(Schema::new(Vec::from_iter(fields))), arrays).context(DAMAGED)
-}
-
-/// A file that several threads read at once, each from its own offset. A memory map would do that
-/// too, but its pages would double the memory that the process holds.
-#[derive(Clone)]
-struct SharedFile {
-    file: Arc<File>,
-    len: u64,
-    offset: u64,
-}
-
-impl Read for SharedFile {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        #[cfg(unix)]
-        let len = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, self.offset)?;
-        #[cfg(windows)]
-        let len = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, self.offset)?;
-        self.offset += len as u64;
-        Ok(len)
-    }
-}
-
-impl Length for SharedFile {
-    fn len(&self) -> u64 {
-        self.len
-    }
-}
-
-impl ChunkReader for SharedFile {
-    type T = BufReader<Self>;
-
-    fn get_read(&self, offset: u64) -> parquet::errors::Result<Self::T> {
-        Ok(BufReader::new(Self { offset, ..self.clone() }))
-    }
-
-    fn get_bytes(&self, offset: u64, len: usize) -> parquet::errors::Result<Bytes> {
-        if len as u64 > self.len.saturating_sub(offset) {
-            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
-        }
-        let mut bytes = vec![0; len];
-        Self { offset, ..self.clone() }.read_exact(&mut bytes)?;
-        Ok(bytes.into())
-    }
 }

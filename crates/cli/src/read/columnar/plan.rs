@@ -7,7 +7,8 @@ use cosimd::sparse;
 use super::pandas::{Index, Range};
 use super::profile::profile;
 use super::{cells, spark};
-use crate::read::batch::{Batch, all_finite, narrow};
+use crate::labels::Labels;
+use crate::read::batch::{Batch, narrow, transpose};
 use crate::read::columns::{Content, Roles};
 use crate::read::number;
 use crate::read::options::Options;
@@ -34,8 +35,9 @@ enum Reading {
 
 pub struct Plan {
     reading: Reading,
-    columns: Vec<usize>,
-    label: Option<usize>,
+    /// The columns of the vectors or the text, in ascending order.
+    pub columns: Vec<usize>,
+    pub label: Option<usize>,
     /// The labels, if no column holds them.
     range: Option<Range>,
 }
@@ -65,17 +67,6 @@ impl Plan {
         Ok((Self { reading, columns, label: label.filter(|_| range.is_none()), range }, batch))
     }
 
-    /// The columns that the plan needs. From now on it expects batches of only those.
-    pub fn project(&mut self) -> Vec<usize> {
-        let mut needed: Vec<_> = self.columns.iter().copied().chain(self.label).collect();
-        needed.sort_unstable();
-        needed.dedup();
-        for column in self.columns.iter_mut().chain(&mut self.label) {
-            *column = needed.partition_point(|other| other < column);
-        }
-        needed
-    }
-
     /// The rows to decode at a time. Their values stay in the second-level cache, unless that would
     /// leave too few rows to repay the cost of visiting each column.
     pub fn batch_rows(&self, dim: usize) -> usize {
@@ -83,7 +74,8 @@ impl Plan {
         ((1 << 16) / dim.max(1)).clamp(fewest, 2048)
     }
 
-    /// Writes the dense vectors of `records` to `out`, and adds the rest to `batch`.
+    /// Writes the dense vectors of `records` to `out`, and adds any other content to `batch`.
+    /// The records have only the plan's `columns`.
     pub fn convert(
         &self,
         records: &RecordBatch,
@@ -92,24 +84,14 @@ impl Plan {
         batch: &mut Batch,
     ) -> Result<()> {
         let rows = Rows { records, first_row };
-        if let Some(column) = self.label {
-            rows.for_each(column, |array, row| {
-                let label = cells::label(array, row)?;
-                batch
-                    .labels
-                    .push(&label.context("the label is null; --label-column picks another")?);
-                Ok(())
-            })?;
-        }
-        let column = self.columns[0];
         match self.reading {
-            Reading::Text => rows.for_each(column, |array, row| {
+            Reading::Text => rows.for_each(|array, row| {
                 batch.texts.push(&cells::text(array, row)?.unwrap_or_default());
                 Ok(())
             }),
-            Reading::Vectors => rows.vectors(column, out, batch),
-            Reading::SparseVectors { dim } => rows.sparse_vectors(column, dim, batch),
-            Reading::Dimensions => rows.dimensions(&self.columns, out, batch),
+            Reading::Vectors => rows.vectors(out, batch),
+            Reading::SparseVectors { dim } => rows.sparse_vectors(dim, batch),
+            Reading::Dimensions => rows.dimensions(out, batch),
         }
     }
 
@@ -125,6 +107,15 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// Appends the cells of the only column of `records`.
+pub fn push_labels(records: &RecordBatch, first_row: usize, labels: &mut Labels) -> Result<()> {
+    Rows { records, first_row }.for_each(|array, row| {
+        let label = cells::label(array, row)?;
+        labels.push(&label.context("the label is null; --label-column picks another")?);
+        Ok(())
+    })
 }
 
 /// How to read vectors like the array's first, and how many dense values each then has.
@@ -145,55 +136,44 @@ fn place(records: &RecordBatch, column: usize, row: usize) -> String {
     format!("column {}: row {row}", records.schema_ref().field(column).name())
 }
 
-/// Some of a file's rows.
+/// Some rows and columns of a file.
 struct Rows<'a> {
     records: &'a RecordBatch,
     first_row: usize,
 }
 
 impl Rows<'_> {
-    fn for_each(
-        &self,
-        column: usize,
-        mut visit: impl FnMut(&dyn Array, usize) -> Result<()>,
-    ) -> Result<()> {
-        (0..self.records.num_rows()).try_for_each(|row| {
-            visit(self.records.column(column), row)
-                .with_context(|| place(self.records, column, self.first_row + row))
+    /// Visits the cells of the first column.
+    fn for_each(&self, mut visit: impl FnMut(&dyn Array, usize) -> Result<()>) -> Result<()> {
+        let array = self.records.column(0).as_ref();
+        (0..array.len()).try_for_each(|row| {
+            visit(array, row).with_context(|| place(self.records, 0, self.first_row + row))
         })
     }
 
-    fn vectors(&self, column: usize, out: &mut [f32], batch: &mut Batch) -> Result<()> {
+    fn vectors(&self, out: &mut [f32], batch: &mut Batch) -> Result<()> {
         let dim = batch.dim;
-        let items = even_items(self.records.column(column), dim);
-        if let Some(values) = items.as_deref().and_then(cells::plain_f32)
-            && all_finite(values)
+        if let Some(values) =
+            even_items(self.records.column(0), dim).as_deref().and_then(cells::floats)
         {
-            out.copy_from_slice(values);
+            out.copy_from_slice(&values);
             return Ok(());
         }
-        let all = items.map(|items| cells::numbers(&items)).transpose()?;
-        let mut one = Vec::new();
-        self.for_each(column, |array, row| {
-            let values = match &all {
-                Some(all) => &all[row * dim..][..dim],
-                None => {
-                    one.clear();
-                    append_vector(array, row, &mut one)?;
-                    batch.check_len(one.len())?;
-                    &one
-                }
-            };
+        let mut values = Vec::new();
+        self.for_each(|array, row| {
+            values.clear();
+            append_vector(array, row, &mut values)?;
+            batch.check_len(values.len())?;
             batch.is_rescaled |=
-                narrow(values, &mut out[row * dim..][..dim]).ok().context(NOT_FINITE)?;
+                narrow(&values, &mut out[row * dim..][..dim]).ok().context(NOT_FINITE)?;
             Ok(())
         })
     }
 
-    fn sparse_vectors(&self, column: usize, dim: usize, batch: &mut Batch) -> Result<()> {
+    fn sparse_vectors(&self, dim: usize, batch: &mut Batch) -> Result<()> {
         let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
         let mut lengths = Batch::new(dim);
-        self.for_each(column, |array, row| {
+        self.for_each(|array, row| {
             let vector = spark::Vector::new(array, row)?;
             lengths.check_len(vector.size)?;
             let start = columns.len();
@@ -208,19 +188,24 @@ impl Rows<'_> {
         Ok(())
     }
 
-    fn dimensions(&self, columns: &[usize], out: &mut [f32], batch: &mut Batch) -> Result<()> {
-        let numbers = |&column: &usize| {
-            cells::numbers(self.records.column(column))
-                .with_context(|| place(self.records, column, self.first_row))
+    fn dimensions(&self, out: &mut [f32], batch: &mut Batch) -> Result<()> {
+        let columns = self.records.columns();
+        let floats = columns.iter().map(|column| cells::floats(column));
+        if let Some(floats) = floats.collect::<Option<Vec<_>>>() {
+            transpose(&Vec::from_iter(floats.iter().map(AsRef::as_ref)), out, columns.len());
+            return Ok(());
+        }
+        let numbers = |at: usize| {
+            cells::numbers(&columns[at]).with_context(|| place(self.records, at, self.first_row))
         };
-        let numbers: Vec<_> = columns.iter().map(numbers).collect::<Result<_>>()?;
+        let numbers: Vec<_> = (0..columns.len()).map(numbers).collect::<Result<_>>()?;
         let mut values = Vec::new();
         for (row, out) in out.chunks_mut(columns.len()).enumerate() {
             values.clear();
             values.extend(numbers.iter().map(|column| column[row]));
             let Ok(is_rescaled) = narrow(&values, out) else {
                 let at = values.iter().position(|value| !value.is_finite()).unwrap_or(0);
-                bail!("{}: {NOT_FINITE}", place(self.records, columns[at], self.first_row + row));
+                bail!("{}: {NOT_FINITE}", place(self.records, at, self.first_row + row));
             };
             batch.is_rescaled |= is_rescaled;
         }

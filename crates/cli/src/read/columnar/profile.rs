@@ -1,22 +1,31 @@
 //! The profile of a record batch's columns.
 
 use arrow_array::{Array, RecordBatch};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, FieldRef, Schema};
 
 use super::pandas::Index;
 use super::{cells, spark};
 use crate::read::columns::{Column, Kind, Origin, Profile, names};
 use crate::read::number;
 
-/// If the `index` is a range, that is one more column, after those of the `sample`.
-pub fn profile(sample: &RecordBatch, index: &Index) -> Profile {
-    let mut columns = Vec::new();
-    for (field, array) in sample.schema_ref().fields().iter().zip(sample.columns()) {
-        let mut column = Column::new(columns.len(), Some(field.name()), kind(field.data_type()));
+/// What the schema alone says about the columns.
+pub fn columns(schema: &Schema, index: &Index) -> Vec<Column> {
+    let column = |(at, field): (usize, &FieldRef)| {
+        let mut column = Column::new(at, Some(field.name()), kind(field.data_type()));
         column.is_index = index.columns.contains(field.name());
         if column.is_index && column.is_number() {
             column.kind = Kind::Key;
-        } else if column.is_number() {
+        }
+        column
+    };
+    schema.fields().iter().enumerate().map(column).collect()
+}
+
+/// If the `index` is a range, that is one more column, after those of the `sample`.
+pub fn profile(sample: &RecordBatch, index: &Index) -> Profile {
+    let mut columns = columns(sample.schema_ref(), index);
+    for (column, array) in columns.iter_mut().zip(sample.columns()) {
+        if column.is_number() {
             column.numbers = cells::numbers(array).unwrap_or_default();
             column.numbers.retain(|number| number.is_finite());
         } else if matches!(column.kind, Kind::Text | Kind::Other)
@@ -26,7 +35,6 @@ pub fn profile(sample: &RecordBatch, index: &Index) -> Profile {
         {
             column.kind = Kind::Composite;
         }
-        columns.push(column);
     }
     if let Some(range) = &index.range {
         let column = Column::new(columns.len(), Some(&range.name), Kind::Key);

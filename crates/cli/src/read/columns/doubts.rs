@@ -1,11 +1,14 @@
 //! The reasons to doubt that a table's columns of numbers, and no others, are its dimensions.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail};
 use foldhash::HashSet;
 
 use super::names;
 use super::profile::{Column, Kind, Profile, select};
 use crate::message::some_of;
+use crate::read::options::Options;
 
 /// What a message says of a column, and the test for it.
 type Rule = (&'static str, fn(&Column, &Table<'_>) -> bool);
@@ -106,6 +109,25 @@ impl<'a> Table<'a> {
     /// Whether the column has integers that vary, and stands where ids or classes would.
     fn could_be_ids(&self, column: &Column) -> bool {
         self.may_have_ids && self.is_at_edge(column) && column.is_whole() && column.span() > 0.0
+    }
+}
+
+/// The run of columns whose values no rule looks at, or an empty range. Names such as e0, e1, e2
+/// decide if they are most of the dimensions, whichever columns the `options` take away.
+pub fn series(columns: &[Column], options: &Options) -> Range<usize> {
+    let is_plain = |column: &Column| {
+        column.is_number()
+            && !column.is_called(|name| names::is_label(name) || names::is_unnamed(name))
+    };
+    let runs = columns.chunk_by(|a, b| is_plain(a) && is_plain(b) && a.stem() == b.stem());
+    let longest = runs.max_by_key(|run| run.len()).unwrap_or_default();
+    let most_taken = options.drop_column.len() + 1;
+    if options.vector_column.is_none()
+        && longest.len() > columns.len() - longest.len() + most_taken + 1
+    {
+        longest[0].at..longest[0].at + longest.len()
+    } else {
+        0..0
     }
 }
 

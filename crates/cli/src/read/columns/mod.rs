@@ -10,6 +10,6 @@ pub mod names;
 mod profile;
 mod roles;
 
-pub use doubts::{are_distinct, are_years, counts_up, is_sum};
+pub use doubts::{are_distinct, are_years, counts_up, is_sum, series};
 pub use profile::{Column, Kind, Origin, Profile};
 pub use roles::{Content, Roles};
