@@ -25,7 +25,6 @@ mod scoped_job;
 #[cfg(feature = "search")]
 mod screening;
 mod strided;
-pub(crate) mod winograd;
 
 use std::fmt;
 use std::marker::PhantomData;

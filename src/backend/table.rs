@@ -53,12 +53,12 @@ macro_rules! table {
         table!(@ $name, $list, unsafe fn($($type),*) $(-> $output)?, |$($argument),*| unreachable!("no lanes can run the kernel"),
             [$kernel, ($($argument: $type),*) $(-> $output)?])
     };
-    (@ $name:ident, [$($(#[$cfg:meta])? $lanes:ident),*], $Entry:ty, $missing:expr, $kernel:tt) => {{
+    (@ $name:ident, [$($lanes:ident),*], $Entry:ty, $missing:expr, $kernel:tt) => {{
         // With these names, a profile shows the kernel and its lanes.
         #[allow(unused, non_upper_case_globals)]
         static $name: crate::backend::table::Table<$Entry> = {
             let mut table: crate::backend::table::Table<$Entry> = [$missing; _];
-            $($(#[$cfg])? entry!($lanes table, $lanes, $kernel);)*
+            $(entry!($lanes table, $lanes, $kernel);)*
             table
         };
         &$name

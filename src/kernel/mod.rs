@@ -58,4 +58,3 @@ mod sums;
 mod terms;
 pub mod tile;
 pub mod value;
-pub mod winograd;

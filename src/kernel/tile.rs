@@ -86,30 +86,7 @@ impl<L: I16Lanes> Words<L> for I16 {
 
 #[inline(always)]
 fn tiles_of<L: Lanes, W: Words<L>>(lanes: L, job: &TileJob, out: &mut [&mut [f32]]) {
-    for_each_panel(
-        lanes,
-        job,
-        (TILE_ROWS, L::TILE_VECTORS),
-        out,
-        #[inline(always)]
-        |panel, column, out| match out.len() {
-            ..=2 => fill_tile::<L, W, 2>(lanes, job, (panel, column), out),
-            3..=4 => fill_tile::<L, W, 4>(lanes, job, (panel, column), out),
-            _ => fill_tile::<L, W, TILE_ROWS>(lanes, job, (panel, column), out),
-        },
-    );
-}
-
-/// Calls `fill(panel, column, out)` for each panel of a job whose tiles have the given shape.
-#[inline(always)]
-pub fn for_each_panel<L: Lanes>(
-    lanes: L,
-    job: &TileJob,
-    (rows, vectors): (usize, usize),
-    out: &mut [&mut [f32]],
-    fill: impl Fn(&[f32], usize, &mut [&mut [f32]]),
-) {
-    let (len, width) = (job.rows.len() / rows, vectors * L::WIDTH);
+    let (len, width) = (job.rows.len() / TILE_ROWS, panel_width(lanes));
     let end = job.first_column + job.panels.len() / len;
     // A store that misses the cache holds up the rest, so entries are prefetched a tile ahead.
     prefetch_entries(lanes, job.first_column, width, out);
@@ -118,7 +95,11 @@ pub fn for_each_panel<L: Lanes>(
         if column + width < end {
             prefetch_entries(lanes, column + width, width, out);
         }
-        fill(panel, column, out);
+        match out.len() {
+            ..=2 => fill_tile::<L, W, 2>(lanes, job, (panel, column), out),
+            3..=4 => fill_tile::<L, W, 4>(lanes, job, (panel, column), out),
+            _ => fill_tile::<L, W, TILE_ROWS>(lanes, job, (panel, column), out),
+        }
     }
 }
 
@@ -219,7 +200,7 @@ fn add_step<L: Lanes, W: Words<L>, const R: usize>(
 
 /// What the tile at `column` starts from: the sums so far, or zeros.
 #[inline(always)]
-pub fn load_tile<L: Lanes, const R: usize>(
+fn load_tile<L: Lanes, const R: usize>(
     lanes: L,
     job: &TileJob,
     (column, vectors): (usize, usize),
@@ -244,7 +225,7 @@ pub fn load_tile<L: Lanes, const R: usize>(
 
 /// Writes the tile at `column`, as far as `out` goes.
 #[inline(always)]
-pub fn store_tile<L: Lanes, const R: usize>(
+fn store_tile<L: Lanes, const R: usize>(
     lanes: L,
     job: &TileJob,
     tile: [TileRow<L>; R],

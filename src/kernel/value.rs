@@ -39,15 +39,6 @@ pub trait Value: Pod + Send + Sync {
     fn to_f64(self) -> f64 {
         if const { matches!(Self::KIND, Kind::F64) } { cast(self) } else { self.widen().into() }
     }
-
-    /// Whether it is 0 or -0.
-    #[inline(always)]
-    fn is_zero(self) -> bool {
-        match Self::KIND {
-            Kind::F16 | Kind::Bf16 => cast::<Self, u16>(self) << 1 == 0,
-            _ => self.widen() == 0.0,
-        }
-    }
 }
 
 /// Free of tables and jumps, so that a loop of these vectorises. No step has a subnormal `f32`,

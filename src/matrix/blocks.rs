@@ -53,10 +53,7 @@ pub fn symmetric_band<T: Element>(
         return symmetric(context, metric, rows, out);
     }
     // An entry and its mirror image are computed apart, so the method must treat its sides alike.
-    let method = match Method::Packed.for_metric(context.backend, metric, rows.len(), rows)? {
-        Method::Winograd(_) => Method::Packed,
-        method => method,
-    };
+    let method = Method::Packed.for_metric(context.backend, metric, rows.len(), rows)?;
     fill_blocks(&method, context, metric, rows.slice(band), rows, out)
 }
 
@@ -79,8 +76,8 @@ fn fill_blocks<T: Element>(
 
     let (height, width) = block_shape(method, workers.count(), rows, columns, dim);
 
-    let facts = [method.cache_for(a)?, method.cache_for(b)?];
-    let (a, b) = (Operand { rows: a, facts: &facts[0] }, Operand { rows: b, facts: &facts[1] });
+    let norms = [method.norm_cache(a)?, method.norm_cache(b)?];
+    let (a, b) = (Operand { rows: a, norms: &norms[0] }, Operand { rows: b, norms: &norms[1] });
     let bands = runs(rows, height).zip(out.chunks_mut(height * columns));
     let blocks = bands.flat_map(|(i, band)| {
         let mut rest: Block = band.chunks_exact_mut(columns).collect();
@@ -134,7 +131,7 @@ pub fn symmetric<T: Element>(
     }
     let workers = context.workers(method.nanoseconds(n, n / 2, dim));
     let side = symmetric_side(&method, workers.count(), n, dim);
-    let rows = Operand { rows, facts: &method.cache_for(rows)? };
+    let rows = Operand { rows, norms: &method.norm_cache(rows)? };
 
     // In this order, each band of rows gives up its blocks from left to right.
     let mut rest: Block = out.chunks_exact_mut(n).collect();

@@ -3,15 +3,12 @@
 //! That cancels for rows that are close to each other and far from the origin. So a centre is first
 //! subtracted from all rows, and the entries that still cancel are redone by the pair function.
 
-use std::ops::Range;
-
 use bytemuck::cast_slice;
 
 use super::operand::Operand;
-use super::packed::multiply_packed;
-use super::packing::{Packing, Plain};
+use super::packed;
+use super::packing::Packing;
 use crate::kernel::real::Real;
-use crate::kernel::tile::TileJob;
 use crate::kernel::value::Kind;
 use crate::{Backend, Element, Error, Metric, Rows, memory};
 
@@ -49,13 +46,12 @@ fn keep_medians(rows: &mut Vec<f32>) {
 pub fn fill<T: Element>(
     backend: Backend,
     centre: &[f32],
-    [a, b]: [Operand<Rows<T>>; 2],
+    [a, b]: [Operand<T>; 2],
     upper: bool,
     out: &mut [&mut [f32]],
 ) {
-    let centred = Centred { plain: Plain(backend), centre };
-    let (squares_a, squares_b) = (centred.squares(a.rows), centred.squares(b.rows));
-    multiply_packed(centred, backend, Metric::Dot, &a, &b, upper, out);
+    let [squares_a, squares_b] = [a, b].map(|side| squares_from(backend, centre, side.rows));
+    packed::multiply(backend, Metric::Dot, Packing::Centred(centre), [a, b], upper, out);
     for (i, (out, aa)) in out.iter_mut().zip(squares_a).enumerate() {
         let first = if upper { i } else { 0 };
         if !to_distances(&mut out[first..], aa, &squares_b[first..]) {
@@ -80,55 +76,15 @@ fn to_distances(entries: &mut [f32], aa: f32, squares_b: &[f32]) -> bool {
     all_accurate
 }
 
-/// Rows as `f32`, less a centre.
-#[derive(Clone, Copy)]
-struct Centred<'a> {
-    plain: Plain,
-    centre: &'a [f32],
-}
-
-impl Centred<'_> {
-    /// The squared distance of each row from the centre.
-    fn squares<T: Element>(self, rows: Rows<T>) -> Vec<f32> {
-        let backend = self.plain.0;
-        if T::KIND == Kind::F32 {
-            let square = |row| backend.squared_euclidean(cast_slice(row), self.centre);
-            return rows.iter().map(square).collect();
-        }
-        let mut widened = vec![0.0; rows.dim()];
-        let square = |row| {
-            backend.kernels().divide(row, 1.0, &mut widened);
-            backend.squared_euclidean(&widened, self.centre)
-        };
-        rows.iter().map(square).collect()
+/// The squared distance of each of `rows` from `centre`.
+fn squares_from<T: Element>(backend: Backend, centre: &[f32], rows: Rows<T>) -> Vec<f32> {
+    if T::KIND == Kind::F32 {
+        return rows.iter().map(|row| backend.squared_euclidean(cast_slice(row), centre)).collect();
     }
-}
-
-impl Packing for Centred<'_> {
-    fn segment_len(self, dim: usize, columns: usize) -> usize {
-        self.plain.segment_len(dim, columns)
-    }
-
-    fn tile(self) -> (usize, usize) {
-        self.plain.tile()
-    }
-
-    fn words(self, values: usize) -> usize {
-        values
-    }
-
-    fn pack<T: Element>(self, backend: Backend, values: &[T], _: f64, _: bool, out: &mut [f32]) {
-        backend.kernels().divide(values, 1.0, out);
-    }
-
-    fn finish(self, segment: Range<usize>, rows: &mut [f32]) {
-        let centre = &self.centre[segment];
-        for row in rows.chunks_exact_mut(centre.len()) {
-            row.iter_mut().zip(centre).for_each(|(value, centre)| *value -= centre);
-        }
-    }
-
-    fn tiles(self, job: &TileJob, out: &mut [&mut [f32]]) {
-        self.plain.tiles(job, out);
-    }
+    let mut widened = vec![0.0; rows.dim()];
+    let square = |row| {
+        backend.kernels().divide(row, 1.0, &mut widened);
+        backend.squared_euclidean(&widened, centre)
+    };
+    rows.iter().map(square).collect()
 }

@@ -1,14 +1,14 @@
 //! The ways to compute a block of a matrix, and the choice between them.
 
-use super::operand::{Operand, RowFacts};
+use super::operand::{NormCache, Operand};
+use super::packing::Packing;
 use super::tuning::*;
-use super::winograd::Winograd;
 use super::{distances, packed, strip};
 use crate::each::{pair_cost, score_rows};
 use crate::kernel::pair::norm_is_safe_in_f32;
 use crate::kernel::strip::STRIP_QUERIES;
 use crate::kernel::value::Kind;
-use crate::{Backend, Element, Error, Metric, Rows};
+use crate::{Backend, Element, Error, Metric, Rows, memory};
 
 /// It is chosen for a whole matrix, so that how that is cut into blocks changes no bit.
 pub enum Method {
@@ -19,7 +19,6 @@ pub enum Method {
     /// The second set is short, and the first streams past it.
     StripRows,
     Packed,
-    Winograd(Winograd),
     /// Packed, for squared distances, with this centre.
     Centred(Vec<f32>),
 }
@@ -44,8 +43,7 @@ impl Method {
         if rows <= few { Self::Pairs } else { Self::Packed }
     }
 
-    /// The same, or the method that `metric` needs or is faster with, for so many `rows` against
-    /// `columns`.
+    /// The same, or the method that `metric` needs, for so many `rows` against `columns`.
     pub fn for_metric<T: Element>(
         self,
         backend: Backend,
@@ -65,16 +63,14 @@ impl Method {
             (_, Self::Pairs) => Self::Pairs,
             (Metric::SquaredEuclidean, _) if short <= DISTANCE_PAIRS_ROWS => Self::Pairs,
             (Metric::SquaredEuclidean, _) => Self::Centred(distances::centre(backend, columns)?),
-            (Metric::Cosine, Self::Packed) => Winograd::choose::<T>(backend, short, columns.dim())
-                .map_or(Self::Packed, Self::Winograd),
             (_, method) => method,
         })
     }
 
-    /// Room for the facts about `rows`, if blocks would otherwise make extra passes to find them.
-    pub fn cache_for<T>(&self, rows: Rows<T>) -> Result<Vec<RowFacts>, Error> {
-        let packs = matches!(self, Self::Packed | Self::Winograd(_) | Self::Centred(_));
-        RowFacts::cache(rows.len(), packs && rows.dim() > MAX_UNSPLIT)
+    /// Room for the norms of `rows`, if each of their segments would otherwise take a pass over them.
+    pub fn norm_cache<T>(&self, rows: Rows<T>) -> Result<Vec<NormCache>, Error> {
+        let is_split = matches!(self, Self::Packed | Self::Centred(_)) && rows.dim() > MAX_UNSPLIT;
+        memory::filled(if is_split { rows.len() } else { 0 }, NormCache::new())
     }
 
     /// Roughly the time that one thread takes.
@@ -90,9 +86,7 @@ impl Method {
     /// How many of `columns` go in one block.
     pub fn block_columns(&self, columns: usize, dim: usize) -> usize {
         match self {
-            Self::Packed | Self::Winograd(_) | Self::Centred(_) => {
-                packed::packed_columns(columns, dim)
-            }
+            Self::Packed | Self::Centred(_) => packed::packed_columns(columns, dim),
             _ => (PACKED_WORDS / dim).clamp(STRIP_BLOCK, BLOCK_COLUMNS).min(columns),
         }
     }
@@ -102,13 +96,14 @@ impl Method {
         &self,
         backend: Backend,
         metric: Metric,
-        [a, b]: [Operand<Rows<T>>; 2],
+        [a, b]: [Operand<T>; 2],
         upper: bool,
         out: &mut [&mut [f32]],
     ) {
         let all_safe = match self {
-            Self::Packed => packed::multiply(backend, metric, &a, &b, upper, out),
-            Self::Winograd(winograd) => return winograd.multiply(backend, [a, b], upper, out),
+            Self::Packed => {
+                packed::multiply(backend, metric, Packing::of::<T>(backend), [a, b], upper, out)
+            }
             Self::Centred(centre) => return distances::fill(backend, centre, [a, b], upper, out),
             Self::StripColumns => strip::multiply(backend, metric, a.rows, b.rows, false, out),
             Self::StripRows => strip::multiply(backend, metric, b.rows, a.rows, true, out),

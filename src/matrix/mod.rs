@@ -14,12 +14,13 @@ mod packing;
 mod strip;
 mod transpose;
 mod tuning;
-mod winograd;
 
 #[cfg(feature = "search")]
 pub use self::blocks::{general_band, make_exact, symmetric_band};
 pub use self::maxsim::maxsim_into;
 pub use self::owned::Matrix;
+#[cfg(feature = "search")]
+pub use self::transpose::transpose;
 use crate::{Backend, Context, Element, Error, Metric, Rows};
 
 on_context! {

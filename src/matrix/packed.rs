@@ -5,12 +5,11 @@
 //! Bytes stay integers where the back end multiplies those faster, and are scaled afterwards.
 
 use super::operand::Operand;
-use super::packing::{BytePairs, Packer, Packing, Plain, even_segments, segments};
+use super::packing::{Packer, Packing, even_segments, segments};
 use super::tuning::{BLOCK_COLUMNS, MAX_DIM, MAX_UNSPLIT, MIN_PACKED_COLUMNS, PACKED_WORDS};
 use crate::exec::runs;
-use crate::kernel::tile::{MAX_PANEL_WIDTH, TileJob};
-use crate::rows::Source;
-use crate::{Backend, Element, Metric, Rows, memory};
+use crate::kernel::tile::{MAX_PANEL_WIDTH, TILE_ROWS, TileJob};
+use crate::{Backend, Element, Metric, memory};
 
 /// How many of `columns` to pack at once, in parts of about one size.
 pub fn packed_columns(columns: usize, dim: usize) -> usize {
@@ -26,40 +25,19 @@ pub fn packed_columns(columns: usize, dim: usize) -> usize {
 pub fn multiply<T: Element>(
     backend: Backend,
     metric: Metric,
-    a: &Operand<Rows<T>>,
-    b: &Operand<Rows<T>>,
+    packing: Packing,
+    [a, b]: [Operand<T>; 2],
     upper: bool,
     out: &mut [&mut [f32]],
 ) -> bool {
-    if const { T::IS_BYTE }
-        && let Some(kernels) = backend.i16_kernels()
-    {
-        return multiply_packed(BytePairs(backend, kernels), backend, metric, a, b, upper, out);
-    }
-    multiply_packed(Plain(backend), backend, metric, a, b, upper, out)
-}
-
-/// [`multiply`], with the given packing.
-pub fn multiply_packed<P: Packing, T: Element>(
-    packing: P,
-    backend: Backend,
-    metric: Metric,
-    a: &Operand<impl Source<T>>,
-    b: &Operand<Rows<T>>,
-    upper: bool,
-    out: &mut [&mut [f32]],
-) -> bool {
-    if out.is_empty() {
-        return true;
-    }
-    let (dim, (height, width)) = (b.rows.dim(), packing.tile());
+    let (dim, width) = (b.rows.dim(), backend.float_kernels().panel_width());
     let (segment_len, normalize) =
         (packing.segment_len(dim, b.rows.len()), metric == Metric::Cosine);
     let most_words = packing.words(segment_len);
     let most_columns = packed_columns(b.rows.len(), dim).next_multiple_of(width);
     let mut all_safe = true;
 
-    memory::with_scratch((most_columns + height) * most_words, |scratch| {
+    memory::with_scratch((most_columns + TILE_ROWS) * most_words, |scratch| {
         let (panels, rows) = scratch.split_at_mut(most_columns * most_words);
         for columns in runs(b.rows.len(), most_columns) {
             let mut long_sums = (dim > MAX_DIM).then(|| vec![0.0; out.len() * columns.len()]);
@@ -67,17 +45,17 @@ pub fn multiply_packed<P: Packing, T: Element>(
                 let packer = Packer { backend, packing, normalize, segment };
                 let words = packer.words();
                 let panels = &mut panels[..columns.len().next_multiple_of(width) * words];
-                all_safe &= packer.pack_panels(b, (columns.start, width), rows, panels);
+                all_safe &= packer.pack_panels(&b, (columns.start, width), rows, panels);
 
-                let rows = &mut rows[..height * words];
-                for (out, i) in out.chunks_mut(height).zip((0usize..).step_by(height)) {
+                let rows = &mut rows[..TILE_ROWS * words];
+                for (out, i) in out.chunks_mut(TILE_ROWS).zip((0usize..).step_by(TILE_ROWS)) {
                     let skipped =
                         if upper { i.saturating_sub(columns.start) / width * width } else { 0 };
                     if skipped >= columns.len() {
                         break;
                     }
-                    all_safe &= packer.pack_rows(a, i, rows);
-                    packer.prefetch(a, i + height, height);
+                    all_safe &= packer.pack_rows(&a, i, rows);
+                    packer.prefetch(&a, i + TILE_ROWS, TILE_ROWS);
                     let job = TileJob {
                         rows,
                         panels: &panels[skipped * words..],
@@ -85,7 +63,10 @@ pub fn multiply_packed<P: Packing, T: Element>(
                         accumulate: !packer.starts_sum(),
                         clamp: normalize && packer.ends_sum(dim),
                     };
-                    packing.tiles(&job, out);
+                    match packing {
+                        Packing::BytePairs(kernels) => kernels.tiles(&job, out),
+                        _ => backend.float_kernels().tiles(&job, out),
+                    }
                 }
                 if let Some(sums) = long_sums.as_mut().filter(|_| packer.ends_sum(dim)) {
                     for (out, sums) in out.iter_mut().zip(sums.chunks_mut(columns.len())) {

@@ -10,92 +10,40 @@ use super::tuning::{MAX_DIM, MAX_NARROW_UNSPLIT, MAX_UNSPLIT};
 use crate::backend::I16Kernels;
 use crate::exec::runs;
 use crate::kernel::pair::norm_is_safe_in_f32;
-use crate::kernel::tile::{MAX_PANEL_WIDTH, STEPS, TILE_ROWS, TileJob};
+use crate::kernel::tile::{MAX_PANEL_WIDTH, STEPS};
 use crate::kernel::value::Kind;
-use crate::rows::Source;
 use crate::{Backend, Element};
 
-/// A form of rows in 32-bit words, and the tiles that multiply it.
-pub trait Packing: Copy {
-    /// The values in a segment of rows of `dim`, against so many `columns`.
-    fn segment_len(self, dim: usize, columns: usize) -> usize;
-    /// The rows and columns of a tile.
-    fn tile(self) -> (usize, usize);
-    /// The words that `values` take.
-    fn words(self, values: usize) -> usize;
-    /// Packs a segment of a row that is to be divided by `norm`, unless that is 0. `ends_sum` says
-    /// whether later segments start a new sum.
-    fn pack<T: Element>(
-        self,
-        backend: Backend,
-        values: &[T],
-        norm: f64,
-        ends_sum: bool,
-        out: &mut [f32],
-    );
-    /// Completes `rows`, which hold this segment of each.
-    fn finish(self, _segment: Range<usize>, _rows: &mut [f32]) {}
-    fn tiles(self, job: &TileJob, out: &mut [&mut [f32]]);
+/// A form of rows in 32-bit words.
+#[derive(Clone, Copy)]
+pub enum Packing<'a> {
+    /// One `f32` in each word.
+    Floats,
+    /// The same, less this centre.
+    Centred(&'a [f32]),
+    /// Two bytes as `i16` in each word, and then a factor that scales the finished sums.
+    BytePairs(I16Kernels),
 }
 
-/// One `f32` in each word.
-#[derive(Clone, Copy)]
-pub struct Plain(pub Backend);
-
-impl Packing for Plain {
-    /// The length changes no bit, so it may depend on the block.
-    fn segment_len(self, dim: usize, columns: usize) -> usize {
-        let most = if columns <= MAX_PANEL_WIDTH { MAX_NARROW_UNSPLIT } else { MAX_UNSPLIT };
-        even_segments(dim, most, STEPS)
+impl Packing<'_> {
+    /// The form in which `backend` multiplies rows of `T` fastest.
+    pub fn of<T: Element>(backend: Backend) -> Self {
+        backend.i16_kernels().filter(|_| T::IS_BYTE).map_or(Self::Floats, Self::BytePairs)
     }
 
-    fn tile(self) -> (usize, usize) {
-        (TILE_ROWS, self.0.float_kernels().panel_width())
-    }
-
-    fn words(self, values: usize) -> usize {
-        values
-    }
-
-    fn pack<T: Element>(self, backend: Backend, values: &[T], norm: f64, _: bool, out: &mut [f32]) {
-        backend.kernels().divide(values, norm, out);
-    }
-
-    fn tiles(self, job: &TileJob, out: &mut [&mut [f32]]) {
-        self.0.float_kernels().tiles(job, out);
-    }
-}
-
-/// Two bytes as `i16` in each word, and then a factor that scales the finished sums.
-#[derive(Clone, Copy)]
-pub struct BytePairs(pub Backend, pub I16Kernels);
-
-impl Packing for BytePairs {
-    fn segment_len(self, dim: usize, _: usize) -> usize {
-        even_segments(dim, 2 * MAX_UNSPLIT, 2 * STEPS)
-    }
-
-    fn tile(self) -> (usize, usize) {
-        Plain(self.0).tile()
-    }
-
-    fn words(self, values: usize) -> usize {
-        values.div_ceil(2) + 1
-    }
-
-    fn pack<T: Element>(self, _: Backend, bytes: &[T], norm: f64, ends_sum: bool, out: &mut [f32]) {
-        let (factor, pairs) = out.split_last_mut().expect("a row ends with its factor");
-        // The norm of bytes is 0, or at least 1.
-        *factor = if ends_sum { 1.0 / (norm as f32).max(1.0) } else { 1.0 };
-        let (values, padding) = cast_slice_mut::<_, i16>(pairs).split_at_mut(bytes.len());
-        padding.fill(0);
-        for (value, &byte) in values.iter_mut().zip(cast_slice::<_, u8>(bytes)) {
-            *value = if T::KIND == Kind::I8 { byte.cast_signed().into() } else { byte.into() };
+    /// The values in a segment of rows of `dim`. It changes no bit, so it may depend on a block's
+    /// `columns`.
+    pub fn segment_len(self, dim: usize, columns: usize) -> usize {
+        match self {
+            Self::BytePairs(_) => even_segments(dim, 2 * MAX_UNSPLIT, 2 * STEPS),
+            _ if columns <= MAX_PANEL_WIDTH => even_segments(dim, MAX_NARROW_UNSPLIT, STEPS),
+            _ => even_segments(dim, MAX_UNSPLIT, STEPS),
         }
     }
 
-    fn tiles(self, job: &TileJob, out: &mut [&mut [f32]]) {
-        self.1.tiles(job, out);
+    /// The words that so many `values` take.
+    pub fn words(self, values: usize) -> usize {
+        if matches!(self, Self::BytePairs(_)) { values.div_ceil(2) + 1 } else { values }
     }
 }
 
@@ -110,23 +58,21 @@ pub fn even_segments(dim: usize, unsplit: usize, restart: usize) -> usize {
 }
 
 /// Packs one segment of rows.
-pub struct Packer<P> {
+pub struct Packer<'a> {
     pub backend: Backend,
-    pub packing: P,
+    pub packing: Packing<'a>,
     /// Whether the tiles should give cosines, and not dot products.
     pub normalize: bool,
     /// The dimensions to pack.
     pub segment: Range<usize>,
 }
 
-impl Packer<Plain> {
+impl Packer<'_> {
     /// Packs whole rows of `dim` values as `f32`.
     pub fn whole_rows(backend: Backend, normalize: bool, dim: usize) -> Self {
-        Self { backend, packing: Plain(backend), normalize, segment: 0..dim }
+        Self { backend, packing: Packing::Floats, normalize, segment: 0..dim }
     }
-}
 
-impl<P: Packing> Packer<P> {
     /// The words of one packed row.
     pub fn words(&self) -> usize {
         self.packing.words(self.segment.len())
@@ -134,34 +80,48 @@ impl<P: Packing> Packer<P> {
 
     /// Fills `out` with the rows from `first` on, one after another, and then zeros. Returns whether
     /// their norms are safe in `f32`.
-    pub fn pack_rows<T: Element>(
-        &self,
-        from: &Operand<impl Source<T>>,
-        first: usize,
-        out: &mut [f32],
-    ) -> bool {
+    pub fn pack_rows<T: Element>(&self, from: &Operand<T>, first: usize, out: &mut [f32]) -> bool {
         let words = self.words();
-        let len = out.len().min(from.rows.count().saturating_sub(first) * words);
+        let len = out.len().min(from.rows.len().saturating_sub(first) * words);
         let (out, padding) = out.split_at_mut(len);
         padding.fill(0.0);
         let mut all_safe = true;
         for (out, index) in out.chunks_exact_mut(words).zip(first..) {
-            let (row, norm) = (from.rows.at(index), from.norm(self.backend, index));
+            let (row, norm) = (from.rows.row(index), from.norm(self.backend, index));
             // Narrowed as `norm` narrows it, since that will find the rows to redo.
             all_safe &= norm_is_safe_in_f32((norm as f32).into());
-            let (segment, norm) =
-                (&row[self.segment.clone()], if self.normalize { norm } else { 1.0 });
-            self.packing.pack(self.backend, segment, norm, self.ends_sum(row.len()), out);
+            self.pack_row(row, if self.normalize { norm } else { 1.0 }, out);
         }
-        self.packing.finish(self.segment.clone(), out);
         all_safe
+    }
+
+    /// Packs the segment of a `row` that is to be divided by `norm`, unless that is 0.
+    #[inline]
+    fn pack_row<T: Element>(&self, row: &[T], norm: f64, out: &mut [f32]) {
+        let values = &row[self.segment.clone()];
+        if const { T::IS_BYTE } && matches!(self.packing, Packing::BytePairs(_)) {
+            let (factor, pairs) = out.split_last_mut().expect("a row ends with its factor");
+            // The norm of bytes is 0, or at least 1.
+            *factor = if self.ends_sum(row.len()) { 1.0 / (norm as f32).max(1.0) } else { 1.0 };
+            let (out, padding) = cast_slice_mut::<_, i16>(pairs).split_at_mut(values.len());
+            padding.fill(0);
+            for (out, &byte) in out.iter_mut().zip(cast_slice::<_, u8>(values)) {
+                *out = if T::KIND == Kind::I8 { byte.cast_signed().into() } else { byte.into() };
+            }
+            return;
+        }
+        self.backend.kernels().divide(values, norm, out);
+        if let Packing::Centred(centre) = self.packing {
+            let centre = &centre[self.segment.clone()];
+            out.iter_mut().zip(centre).for_each(|(value, centre)| *value -= centre);
+        }
     }
 
     /// Fills `panels` with the rows from `first` on, as columns, `width` to a panel. `buffer` has room
     /// for four packed rows. Returns whether their norms are safe in `f32`.
     pub fn pack_panels<T: Element>(
         &self,
-        from: &Operand<impl Source<T>>,
+        from: &Operand<T>,
         (first, width): (usize, usize),
         buffer: &mut [f32],
         panels: &mut [f32],
@@ -178,10 +138,10 @@ impl<P: Packing> Packer<P> {
     }
 
     /// Starts to fetch `count` rows from `first` on, unless they are so short that the hardware will.
-    pub fn prefetch<T: Element>(&self, from: &Operand<impl Source<T>>, first: usize, count: usize) {
+    pub fn prefetch<T: Element>(&self, from: &Operand<T>, first: usize, count: usize) {
         if self.segment.len() >= 64 {
-            for index in (first..from.rows.count()).take(count) {
-                self.backend.kernels().prefetch(&from.rows.at(index)[self.segment.clone()]);
+            for index in (first..from.rows.len()).take(count) {
+                self.backend.kernels().prefetch(&from.rows.row(index)[self.segment.clone()]);
             }
         }
     }

@@ -8,14 +8,14 @@ use crate::memory;
 ///
 /// The rows of a large matrix compete for the same few cache sets, so both sides are touched in
 /// whole cache lines, with a compact buffer between them.
-pub fn transpose(from: &[&mut [f32]], first: usize, to: &mut [&mut [f32]]) {
+pub fn transpose(from: &[impl AsRef<[f32]>], first: usize, to: &mut [&mut [f32]]) {
     const BAND: usize = 128;
     // The extra line keeps the buffer's own rows in different sets.
     let width = from.len().next_multiple_of(4) + 16;
     memory::with_scratch(BAND * width, |buffer| {
         for (to, start) in to.chunks_mut(BAND).zip((first..).step_by(BAND)) {
             for (rows, i) in from.chunks(4).zip((0..).step_by(4)) {
-                let row = |n: usize| &rows[n.min(rows.len() - 1)][start..][..to.len()];
+                let row = |n: usize| &rows[n.min(rows.len() - 1)].as_ref()[start..][..to.len()];
                 write_columns([row(0), row(1), row(2), row(3)], &mut buffer[i..], width);
             }
             for (to, line) in to.iter_mut().zip(buffer.chunks(width)) {

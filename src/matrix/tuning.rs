@@ -19,8 +19,7 @@ pub const MIN_PACKED_COLUMNS: usize = 256;
 pub const BLOCK_COLUMNS: usize = 2048;
 /// The most rows in a block. Packing its columns costs about as much as 25 more rows.
 pub const BLOCK_ROWS: usize = 344 * TILE_ROWS;
-/// The fewest rows that blocks are cut down to, for more threads or for very long rows. It is a
-/// multiple of every tile's height.
+/// The fewest rows that blocks are cut down to, for more threads or for very long rows.
 pub const MIN_BLOCK_ROWS: usize = 4 * TILE_ROWS;
 /// Blocks are cut to fewer rows or columns than this only if a thread would have none, since each
 /// packs both its sides.

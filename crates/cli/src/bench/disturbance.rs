@@ -7,7 +7,7 @@ use crate::message;
 const LEAST_CPU_SHARE: f64 = 0.85;
 /// On a quiet machine, even a virtual one, the repeats differ by far less.
 const MOST_SPREAD: f64 = 0.25;
-/// Winograd's product and the caches take a result past its peak, but not this far.
+/// Integer kernels and the caches take a result past its peak, but not this far.
 const MOST_SHARE_OF_PEAK: f64 = 1.5;
 /// Threads that share a core are no faster than one, but they are not this much slower.
 const LEAST_SPEED_UP: f64 = 0.8;

@@ -6,6 +6,7 @@
 use super::Poll;
 use crate::exec::runs;
 use crate::kernel::codes::LEVEL_DIMS;
+use crate::matrix::transpose;
 use crate::search::dense::tuning::{LEAST_KEPT_VARIANCE, LEAST_LEADING_VARIANCE, QUERY_VARIANCE};
 use crate::{Context, Error, Rows, memory};
 
@@ -175,19 +176,9 @@ pub(super) fn distortion(axes: Rows, context: Context) -> Result<f32, Error> {
 }
 
 fn transposed(rows: Rows, context: Context) -> Result<Vec<f32>, Error> {
-    /// The values in a cache line.
-    const LINE: usize = 16;
-    let mut columns = memory::zeros(rows.dim(), rows.len())?;
-    let strips = columns.chunks_mut(LINE * rows.len()).zip((0..).step_by(LINE));
-    context.workers(rows.len() * rows.dim()).for_each(strips, |(strip, first)| {
-        for run in runs(rows.len(), LINE) {
-            let mut square = [&[][..]; LINE];
-            square.iter_mut().zip(rows.slice(run.clone())).for_each(|(place, row)| *place = row);
-            for (column, at) in strip.chunks_exact_mut(rows.len()).zip(first..) {
-                column[run.clone()].iter_mut().zip(square).for_each(|(out, row)| *out = row[at]);
-            }
-        }
-        Ok(())
-    })?;
-    Ok(columns)
+    let (mut values, from) = (memory::zeros(rows.dim(), rows.len())?, Vec::from_iter(rows));
+    let mut columns = Vec::from_iter(values.chunks_exact_mut(rows.len()));
+    let workers = context.workers(rows.len() * rows.dim());
+    workers.split(&mut columns, 1, |first, columns| transpose(&from, first, columns))?;
+    Ok(values)
 }
