@@ -1,4 +1,4 @@
-//! Scores as integers in the same order.
+//! Scores as integers in the same order, and selection and sorting by integers.
 
 /// An integer in the order of `score`, with -0 equal to 0. Integers compare without branches.
 #[inline(always)]
@@ -21,4 +21,13 @@ pub fn kth_greatest(scores: &mut [f32], k: usize) -> f32 {
     keys.select_nth_unstable(k - 1);
     keys.iter_mut().for_each(|key| *key = bytemuck::cast(unordered(!*key)));
     scores[k - 1]
+}
+
+/// Sorts `numbers`, which fit a `u32`, by `key` and then by value. Each other sort costs the build a
+/// quarter of a second, so small sorts share this one.
+pub fn sort_by(numbers: &mut [usize], key: &dyn Fn(usize) -> u32) {
+    let with_key = |&number: &usize| u64::from(key(number)) << 32 | number as u64;
+    let mut keys = Vec::from_iter(numbers.iter().map(with_key));
+    keys.sort_unstable();
+    numbers.iter_mut().zip(keys).for_each(|(number, key)| *number = key as u32 as usize);
 }

@@ -34,29 +34,59 @@ pub struct Pair {
 /// A hit as one number that is lower for a better hit: its score's order, its position, and then
 /// the score itself.
 #[derive(Clone, Copy)]
-struct Ranked([u64; 2]);
+struct SortKey([u64; 2]);
 
-impl Ranked {
+impl SortKey {
     #[inline]
     fn new(hit: Hit) -> Self {
         let order = (ordered(hit.score) ^ i32::MAX) as u32;
-        let rank =
+        let value =
             u128::from(order) << 96 | (hit.index as u128) << 32 | u128::from(hit.score.to_bits());
-        Self(bytemuck::cast(rank))
+        Self(bytemuck::cast(value))
     }
 
     #[inline]
-    fn rank(&self) -> u128 {
+    fn value(&self) -> u128 {
         bytemuck::cast(self.0)
+    }
+
+    #[inline]
+    fn order(&self) -> u32 {
+        (self.value() >> 96) as u32
     }
 
     #[inline]
     fn hit(self) -> Hit {
         Hit {
-            index: (self.rank() >> 32) as u64 as usize,
-            score: f32::from_bits(self.rank() as u32),
+            index: (self.value() >> 32) as u64 as usize,
+            score: f32::from_bits(self.value() as u32),
         }
     }
+}
+
+/// From this many hits on, a radix sort is the faster: three times on 50,000.
+const LEAST_FOR_RADIX: usize = 512;
+
+fn sort(keys: &mut Vec<SortKey>) -> Result<(), Error> {
+    if keys.len() < LEAST_FOR_RADIX {
+        keys.sort_unstable_by_key(SortKey::value);
+        return Ok(());
+    }
+    let mut sorted = memory::copy(keys)?;
+    for byte in 0..4 {
+        let digit = |key: &SortKey| usize::from(key.order().to_le_bytes()[byte]);
+        let (mut starts, mut total) = ([0; 256], 0);
+        keys.iter().for_each(|key| starts[digit(key)] += 1);
+        starts.iter_mut().for_each(|start| (*start, total) = (total, total + *start));
+        for key in keys.iter() {
+            sorted[starts[digit(key)]] = *key;
+            starts[digit(key)] += 1;
+        }
+        std::mem::swap(keys, &mut sorted);
+    }
+    let ties = keys.chunk_by_mut(|a, b| a.order() == b.order());
+    ties.for_each(|ties| ties.sort_unstable_by_key(SortKey::value));
+    Ok(())
 }
 
 /// The best `k` of the rows offered that reach a threshold, whatever order they come in.
@@ -64,7 +94,7 @@ impl Ranked {
 /// Hits pile up until there are twice as many as wanted, and one selection then halves them. That
 /// costs less than a heap, whose branches cannot be predicted.
 pub struct Best {
-    hits: Vec<Ranked>,
+    hits: Vec<SortKey>,
     k: usize,
     threshold: f32,
     /// A row that scores just the threshold has to come before this position.
@@ -123,7 +153,7 @@ impl Best {
     }
 
     fn push(&mut self, hit: Hit) {
-        if let Err(error) = memory::push(&mut self.hits, Ranked::new(hit), self.k.min(32) * 2) {
+        if let Err(error) = memory::push(&mut self.hits, SortKey::new(hit), self.k.min(32) * 2) {
             return self.fail(error);
         }
         if self.hits.len() / 2 >= self.k {
@@ -134,7 +164,7 @@ impl Best {
     /// Raises the threshold as far as the rows so far allow.
     pub fn tighten(&mut self) {
         if self.k > 0 && self.hits.len() >= self.k {
-            let last = self.hits.select_nth_unstable_by_key(self.k - 1, Ranked::rank).1.hit();
+            let last = self.hits.select_nth_unstable_by_key(self.k - 1, SortKey::value).1.hit();
             self.hits.truncate(self.k);
             if last.score >= self.threshold {
                 (self.threshold, self.ties_before) = (last.score, last.index);
@@ -147,14 +177,14 @@ impl Best {
         if self.hits.len() > self.k.max(16) {
             self.tighten();
         }
-        self.hits.sort_unstable_by_key(Ranked::rank);
+        sort(&mut self.hits)?;
         self.hits.truncate(self.k);
         if self.hits.capacity() > 2 * self.hits.len() + 8 {
             self.hits.shrink_to_fit();
         }
         match self.failure {
             Some(error) => Err(*error),
-            None => Ok(self.hits.into_iter().map(Ranked::hit).collect()),
+            None => Ok(self.hits.into_iter().map(SortKey::hit).collect()),
         }
     }
 }

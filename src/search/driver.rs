@@ -54,17 +54,27 @@ pub struct Job<'a> {
 pub fn batch(scan: &impl Scan, search: Search) -> Result<Vec<Vec<Hit>>, Error> {
     let (scan, search) = &PerQueryScan::new(scan, search)?;
     let search = &prepare(scan, *search)?;
-    let mut all = memory::filled(scan.queries(), Vec::new())?;
-    let (plan, tracker) =
-        (BatchPlan::new(scan, search, all.len()), search.context.tracker(all.len()));
-    let blocks = runs(all.len(), plan.block).zip(all.chunks_mut(plan.block));
+    let mut queries = memory::with_capacity(scan.queries())?;
+    queries.extend(0..scan.queries());
+    let tracker = &search.context.tracker(queries.len());
+    scan_all(scan, search, &queries, tracker, true)
+}
+
+/// The hits of each of `queries`, which ascend. They count as progress only if `advances`.
+pub(super) fn scan_all(
+    scan: &dyn Scan,
+    search: &Search,
+    queries: &[usize],
+    tracker: &Tracker,
+    advances: bool,
+) -> Result<Vec<Vec<Hit>>, Error> {
+    let mut all = memory::filled(queries.len(), Vec::new())?;
+    let plan = BatchPlan::new(scan, search, queries.len());
+    let blocks = queries.chunks(plan.block).zip(all.chunks_mut(plan.block));
     plan.workers.for_each(blocks, |(queries, out)| {
-        let found = plan.scan(&Vec::from_iter(queries), false, &tracker)?;
-        for (out, mut hits) in out.iter_mut().zip(found) {
-            orient(scan.metric(), &mut hits);
-            *out = hits;
-        }
-        tracker.advance(out.len())
+        out.swap_with_slice(&mut plan.with_job(queries, tracker, |job| scan.scan(job))?);
+        out.iter_mut().for_each(|hits| orient(scan.metric(), hits));
+        tracker.advance(if advances { queries.len() } else { 0 })
     })?;
     Ok(all)
 }
@@ -89,7 +99,7 @@ pub fn batch_into(
     });
     plan.workers.for_each(blocks, |(queries, out, counts)| {
         let mut query = 0;
-        plan.with_job(&Vec::from_iter(queries), false, &tracker, |job| {
+        plan.with_job(&Vec::from_iter(queries), &tracker, |job| {
             scan.scan_each(job, &mut |hits| {
                 orient(scan.metric(), hits);
                 out[query * width..][..hits.len()].copy_from_slice(hits);
@@ -121,7 +131,6 @@ pub(super) fn orient(metric: Metric, hits: &mut [Hit]) {
 
 /// How a number of queries is cut into blocks and shared between threads.
 pub(super) struct BatchPlan<'a> {
-    scan: &'a dyn Scan,
     search: &'a Search<'a>,
     /// The queries in a block.
     pub block: usize,
@@ -129,9 +138,9 @@ pub(super) struct BatchPlan<'a> {
 }
 
 impl<'a> BatchPlan<'a> {
-    pub fn new(scan: &'a dyn Scan, search: &'a Search<'a>, queries: usize) -> Self {
+    pub fn new(scan: &dyn Scan, search: &'a Search<'a>, queries: usize) -> Self {
         if queries <= 1 {
-            return Self { scan, search, block: 1, workers: search.context.workers(0) };
+            return Self { search, block: 1, workers: search.context.workers(0) };
         }
         let cost = scan.cost(search).max(1);
         let workers = search.context.workers(cost.saturating_mul(queries));
@@ -143,28 +152,12 @@ impl<'a> BatchPlan<'a> {
         let own = least.max((queries / workers.count()).min(most / 4));
         let axis = Axis { len: queries, least: if is_shared { most } else { own }, most };
         let block = workers.grid(axis, Axis::any(1)).first.step;
-        Self { scan, search, block, workers: if is_shared { workers.at_most(1) } else { workers } }
+        Self { search, block, workers: if is_shared { workers.at_most(1) } else { workers } }
     }
 
-    /// The hits of one block.
-    pub fn scan(
-        &self,
-        queries: &[usize],
-        later_only: bool,
-        tracker: &Tracker,
-    ) -> Result<Vec<Vec<Hit>>, Error> {
-        self.with_job(queries, later_only, tracker, |job| self.scan.scan(job))
-    }
-
-    fn with_job<R>(
-        &self,
-        queries: &[usize],
-        later_only: bool,
-        tracker: &Tracker,
-        work: impl FnOnce(Job) -> R,
-    ) -> R {
+    fn with_job<R>(&self, queries: &[usize], tracker: &Tracker, work: impl FnOnce(Job) -> R) -> R {
         let (search, context) = (self.search, self.search.context.without_progress());
         let context = if self.workers.count() > 1 { context.single_threaded() } else { context };
-        work(Job { queries, search, context, later_only, poll: &|| tracker.check() })
+        work(Job { queries, search, context, later_only: false, poll: &|| tracker.check() })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::driver::{BatchPlan, Scan, orient, prepare};
+use super::driver::{Scan, prepare, scan_all};
 use super::later_hits::LaterHits;
 use super::{Hit, Pair, Search};
 use crate::exec::Tracker;
@@ -18,7 +18,7 @@ pub trait Join: Scan {
 
     /// The best other rows of each of `rows`, by a method that compares each pair once, if there
     /// is one that suits `search`. `rows` are all the live rows that the filters allow, ascending, and
-    /// `tracker` has to advance by their number.
+    /// `tracker` has to advance by their number. Distances are not negated.
     fn symmetric_neighbors(
         &self,
         _rows: &[usize],
@@ -37,14 +37,13 @@ pub fn neighbors(join: &impl Join, search: Search) -> Result<Vec<Vec<Hit>>, Erro
     let (rows, tracker) = allowed_rows(join, search)?;
     let mut found = join.symmetric_neighbors(&rows, search, &tracker).unwrap_or_else(|| {
         let one_more = Search { k: search.k.saturating_add(1), ..*search };
-        Scanner::new(join, &one_more, &tracker).counted().scan(&rows)
+        scan_all(join, &one_more, &rows, &tracker, true)
     })?;
     let workers = search.context.without_progress().workers(TIDYING.saturating_mul(rows.len()));
     workers.split(&mut found, 1, |first, found| {
         for (hits, &row) in found.iter_mut().zip(&rows[first..]) {
             hits.retain(|hit| hit.index != row);
             hits.truncate(search.k);
-            orient(join.metric(), hits);
         }
     })?;
     if found.len() == join.next_position() {
@@ -70,38 +69,6 @@ pub fn pairs(
         }
         ControlFlow::Continue(1)
     })
-}
-
-/// Runs one search for lists of the index's own rows.
-#[derive(Clone, Copy)]
-pub(super) struct Scanner<'a> {
-    join: &'a dyn Scan,
-    search: &'a Search<'a>,
-    tracker: &'a Tracker<'a>,
-    counted: bool,
-}
-
-impl<'a> Scanner<'a> {
-    pub fn new(join: &'a dyn Scan, search: &'a Search<'a>, tracker: &'a Tracker<'a>) -> Self {
-        Self { join, search, tracker, counted: false }
-    }
-
-    /// Counts the rows as progress. Otherwise the tracker is only asked whether to stop.
-    pub fn counted(self) -> Self {
-        Self { counted: true, ..self }
-    }
-
-    /// The hits of each of `rows`, which are live and ascend.
-    pub fn scan(self, rows: &[usize]) -> Result<Vec<Vec<Hit>>, Error> {
-        let mut all = memory::filled(rows.len(), Vec::new())?;
-        let plan = BatchPlan::new(self.join, self.search, rows.len());
-        let blocks = rows.chunks(plan.block).zip(all.chunks_mut(plan.block));
-        plan.workers.for_each(blocks, |(rows, out)| {
-            out.swap_with_slice(&mut plan.scan(rows, false, self.tracker)?);
-            self.tracker.advance(if self.counted { rows.len() } else { 0 })
-        })?;
-        Ok(all)
-    }
 }
 
 /// The live rows that the filters allow, and a tracker of all live rows that counts the others as done.

@@ -119,28 +119,28 @@ fn rows_in_more_than_one_full_segment() {
     check_saved(index, queries);
 }
 
-/// With 8,192 allowed rows or more, `neighbors` screens each pair once.
+/// With 16,384 allowed rows or more, `neighbors` screens each pair once.
 #[test]
 #[cfg_attr(emulated, ignore = "it needs many rows")]
 fn joins_of_steep_rows() {
-    let values = steep(8400, 96, 1);
+    let values = steep(16_800, 96, 1);
     let rows = Rows::new(&values, 96).unwrap();
     each_index(rows, |mut index, backend| {
-        (0..8400).step_by(50).for_each(|row| index.remove(row).unwrap());
+        (0..16_800).step_by(50).for_each(|row| index.remove(row).unwrap());
         let min_score = ranking_by(index.metric(), backend, rows.row(1), index.iter())[9].score;
         let options = [
             Options::top(1),
             Options { min_score, ..Options::top(15) },
             Options { within: Some(3), min_score, ..Options::ALL },
         ];
-        check_one_row_in(71, &index, backend, &options, "steep");
+        check_one_row_in(283, &index, backend, &options, "steep");
     });
 }
 
 #[test]
 #[cfg_attr(emulated, ignore = "it needs many rows")]
 fn joins_of_rows_that_codes_cannot_tell_apart() {
-    let (count, dim) = (8200, 12);
+    let (count, dim) = (16_400, 12);
     let plain = Kind::Plain.rows(count, dim);
     let mixed = |kind: Kind| [&plain[1000 * dim..], &kind.rows(1000, dim)].concat();
     for (name, values) in [
@@ -152,7 +152,7 @@ fn joins_of_rows_that_codes_cannot_tell_apart() {
         for (metric, backend) in METRICS.into_iter().zip(widest_backends().cycle()) {
             let rows = Rows::new(&values, dim).unwrap();
             let index = Index::with_context(rows, metric, backend.into()).unwrap();
-            check_one_row_in(97, &index, backend, &[Options::top(2)], name);
+            check_one_row_in(389, &index, backend, &[Options::top(2)], name);
         }
     }
 }

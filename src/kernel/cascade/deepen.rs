@@ -44,16 +44,14 @@ impl Pairs {
         self.sums.push(sums);
     }
 
-    /// Adds levels in rounds, and drops the pairs that they rule out, until the rest have all levels.
+    /// Adds a level in each round, and drops the pairs that it rules out, until the rest have all levels.
     #[inline(always)]
     pub fn deepen<L: ByteLanes>(&mut self, lanes: L, queries: &[Query], target: &Target) {
         let (shape, levels) = (target.panels.shape, target.panels.shape.levels);
         let sums: &mut [L::Words] = cast_slice_mut(&mut self.sums);
         // The pairs at the front that have all levels need no more looking at.
         let mut finished = 0;
-        for round in 0usize.. {
-            // A pair that has survived a few levels will probably survive a few more.
-            let stride = 1 << round.saturating_sub(1).min(3);
+        loop {
             let pending = &mut self.pending[..];
             while pending.get(finished).is_some_and(|pair| usize::from(pair.depth) == levels) {
                 finished += 1;
@@ -74,22 +72,19 @@ impl Pairs {
                     }
                     let query = &queries[usize::from(pair.query)];
                     let dots = &mut sums[usize::from(pair.sums) * panel_vectors::<L>()..];
-                    let (end, lines) = (levels.min(level + stride), target.panels.lines);
-                    for (level, own) in (level..).zip(&query.record.levels[level..end]) {
-                        let codes = |width| &lines[shape.codes(level, panel, width)..][..width];
-                        match shape.width(level) {
-                            LEVEL_WORDS => add_level(lanes, dots, own, codes(LEVEL_WORDS)),
-                            width => add_level(lanes, dots, own, codes(width)),
-                        }
+                    let (own, lines) = (&query.record.levels[level], target.panels.lines);
+                    let codes = |width| &lines[shape.codes(level, panel, width)..][..width];
+                    match shape.width(level) {
+                        LEVEL_WORDS => add_level(lanes, dots, own, codes(LEVEL_WORDS)),
+                        width => add_level(lanes, dots, own, codes(width)),
                     }
-                    let rows = target.panels.terms(end - 1).of(panel);
-                    let reached = rows.reaching(lanes, QueryTerms::new(query, end - 1), dots);
+                    let rows = target.panels.terms(level).of(panel);
+                    let reached = rows.reaching(lanes, QueryTerms::new(query, level), dots);
                     survived |= u64::from(reached & target.allowed[panel] != 0) << bit;
                 }
                 while survived != 0 {
                     let pair = pending[first + survived.trailing_zeros() as usize];
-                    pending[kept] =
-                        Pending { depth: (pair.depth + stride as u16).min(levels as u16), ..pair };
+                    pending[kept] = Pending { depth: (pair.depth + 1).min(levels as u16), ..pair };
                     kept += 1;
                     survived &= survived - 1;
                 }

@@ -3,8 +3,6 @@
 //! The rows are dealt into about 2k groups, and the k-th highest of the groups' best lower bounds is one
 //! that k rows reach. That costs far less than reporting every panel would.
 
-use core::hint::select_unpredictable;
-
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::bounds::QueryTerms;
@@ -12,11 +10,7 @@ use super::tile::Tile;
 use super::{MAX_PANELS, Query, Target, panel_vectors};
 use crate::kernel::byte_lanes::ByteLanes;
 use crate::kernel::codes::{Line, PANEL_ROWS, bits};
-use crate::kernel::ordered::{kth_greatest, ordered, unordered};
-
-/// Up to this many lines of groups, comparing all pairs of them is quicker than a selection.
-const MOST_COUNTED: usize = 3;
-const _: () = assert!(MOST_COUNTED * PANEL_ROWS <= u64::BITS as usize);
+use crate::kernel::ordered::kth_greatest;
 
 /// Whether the `survivors` of a tile that covered all levels are most of the `wanted` panels.
 #[inline(always)]
@@ -66,10 +60,7 @@ pub fn warm_up<L: ByteLanes>(
             lanes.store(best, &mut out[v * L::WIDTH..]);
         }
     }
-    let lower = match groups.len() {
-        ..=MOST_COUNTED => kth_by_counting(lanes, groups.as_flattened(), query.rank),
-        _ => kth_greatest(groups.as_flattened_mut(), query.rank),
-    };
+    let lower = kth_greatest(groups.as_flattened_mut(), query.rank);
     query.guess_threshold((lower + query.record.offset) * query.record.scale);
 
     let (terms, mut survivors) = (QueryTerms::new(query, level), 0);
@@ -89,23 +80,4 @@ fn only<L: ByteLanes>(lanes: L, rows: u16, bounds: L::Vector) -> L::Vector {
         values[row % PANEL_ROWS] = f32::NEG_INFINITY;
     }
     lanes.load(&values)
-}
-
-/// The greatest of `values` that `k` of them reach.
-#[inline(always)]
-fn kth_by_counting<L: ByteLanes>(lanes: L, values: &[f32], k: usize) -> f32 {
-    let mut kth = i32::MIN;
-    for &value in values {
-        let mut reaching = 0u64;
-        for others in values.chunks_exact(L::WIDTH) {
-            reaching = reaching << L::WIDTH
-                | u64::from(lanes.at_least(lanes.load(others), lanes.splat(value)));
-        }
-        kth = kth.max(select_unpredictable(
-            reaching.count_ones() as usize >= k,
-            ordered(value),
-            i32::MIN,
-        ));
-    }
-    unordered(kth)
 }

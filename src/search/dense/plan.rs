@@ -21,9 +21,10 @@ pub struct Workload {
     /// The most hits that a query is expected to have.
     pub hits: usize,
     pub codes: CodeKind,
-    /// The share of the rows' variance that their codes leave out. It is infinite if that is where
-    /// the queries lie.
+    /// The share of the rows' variance that their codes leave out.
     pub lost_variance: f32,
+    /// The share of the queries that are unlike the rows, and so do not lie along their axes.
+    pub unlike: f32,
 }
 
 /// What the rows have for screening.
@@ -50,7 +51,7 @@ pub enum Method {
 pub struct Plan {
     pub method: Method,
     pub nanoseconds: usize,
-    workload: Workload,
+    pub workload: Workload,
 }
 
 impl Plan {
@@ -119,7 +120,8 @@ impl Workload {
         let allowed = search.most_allowed(rows);
         // What a threshold leaves is usually little. If not, the scan backs off to scoring.
         let hits = if search.threshold > least_score { 1 } else { search.k.min(allowed) };
-        Self { rows, allowed, dim, queries, hits, codes: CodeKind::None, lost_variance: 0.0 }
+        let codes = CodeKind::None;
+        Self { rows, allowed, dim, queries, hits, codes, lost_variance: 0.0, unlike: 0.0 }
     }
 
     /// The codes that it is quickest to make, if they serve just this one search.
@@ -158,7 +160,11 @@ impl Workload {
     }
 
     fn screening_time(self) -> f64 {
-        let Self { rows, allowed, dim, queries, hits, codes, lost_variance } = self;
+        let Self { rows, allowed, dim, queries, hits, codes, lost_variance, unlike } = self;
+        // Codes rule out no row for a query that lies in the dimensions which they leave out.
+        if self.code_count() < dim && unlike > 0.5 {
+            return f64::INFINITY;
+        }
         // Axes halve the levels that are read, and each query has to be rotated.
         let (read, rotation) = match codes {
             CodeKind::Rotated => (self.code_count() / 2, self.code_count() * dim / 64),
@@ -214,7 +220,8 @@ mod tests {
     use super::*;
 
     fn workload(rows: usize, allowed: usize, queries: usize, hits: usize) -> Workload {
-        Workload { rows, allowed, dim: 384, queries, hits, codes: Rotated, lost_variance: 0.0 }
+        let all = Workload::new(&Search::top(hits), Metric::Cosine, rows, 384, queries);
+        Workload { allowed, codes: Rotated, ..all }
     }
 
     #[test]
@@ -239,7 +246,8 @@ mod tests {
             (wide(1, 100), Screen),
             (wide(1000, 10), Screen),
             (wide(1000, 100), EncodeAndScreen),
-            (Workload { lost_variance: f32::INFINITY, ..wide(1000, 10) }, EncodeAndScreen),
+            (Workload { unlike: 1.0, ..wide(1000, 10) }, EncodeAndScreen),
+            (Workload { unlike: 1.0, ..wide(1, 10) }, ScoreAll),
             (Workload { dim: 2, ..small(200, 1) }, ScoreAll),
             (small(1, 10), Screen),
             (small(200, 1), Screen),

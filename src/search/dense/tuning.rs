@@ -88,11 +88,12 @@ pub fn nearest_clusters(clusters: usize, queries: usize, k: usize) -> usize {
     (2 + clusters / 32 + k / 24).min(clusters / 2).min(4 + queries / 32)
 }
 
-/// A query is unlike the rows if its later levels have this many times the squared length of its first
-/// two. For sentence embeddings that ratio is about 1, and for a random query 5 or more.
-pub const MOST_RESIDUAL_RATIO: f32 = 3.0;
-/// A block of queries gets all levels if more than one of this many is unlike the rows.
-pub const UNLIKE_QUERY_RATIO: usize = 32;
+/// A query is like the rows if its first two levels hold this many times the share of its squared
+/// length that theirs do. On MiniLM, a random query has a third.
+pub const LEAST_LIKENESS: f32 = 0.5;
+/// The queries of a block that are tested for that, and the rows that a filter is asked about, to plan.
+pub const QUERY_SAMPLE: usize = 32;
+pub const FILTER_SAMPLE: usize = 256;
 
 /// The most candidates that a query keeps for k hits. If it has more, they are rescored at once.
 pub fn most_candidates(k: usize) -> usize {
@@ -134,9 +135,12 @@ pub const CODES_PER_THREAD: usize = 8 << 20;
 
 // `neighbors`
 
-/// The rows in a group of clusters, within which each row finds its first threshold.
-pub const GROUP_ROWS: usize = 4 * CLUSTER_ROWS;
-/// The rows are sorted into this many classes by that threshold, and stay in clusters within each.
+/// The fewest rows among which screening each pair once is faster than searching for each row.
+pub fn rows_for_symmetry(k: usize) -> usize {
+    512 * k.max(32)
+}
+
+/// The rows are sorted into this many classes by their first thresholds. One class takes half as long again.
 pub const THRESHOLD_CLASSES: usize = 12;
 /// The greatest k for which every row's candidates are held at once, at about 100 bytes a hit.
 pub const MOST_SYMMETRIC_K: usize = 128;

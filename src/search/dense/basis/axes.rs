@@ -5,9 +5,9 @@
 
 use super::Poll;
 use crate::exec::runs;
-use crate::kernel::codes::LEVEL_DIMS;
+use crate::kernel::codes::{LEVEL_DIMS, Record};
 use crate::matrix::transpose;
-use crate::search::dense::tuning::{LEAST_KEPT_VARIANCE, LEAST_LEADING_VARIANCE, QUERY_VARIANCE};
+use crate::search::dense::tuning::{LEAST_KEPT_VARIANCE, LEAST_LEADING_VARIANCE, LEAST_LIKENESS};
 use crate::{Context, Error, Rows, memory};
 
 const UNIT_ROUNDOFF: f32 = f32::EPSILON / 2.0;
@@ -23,16 +23,15 @@ pub struct Axes {
     /// Against exactly orthonormal axes, these change the dot product of two vectors' coordinates by
     /// at most this share of the product of the vectors' norms.
     pub distortion: f32,
-    /// The levels that hold nearly all the variance. Queries that are like the rows need no others.
-    pub leading_levels: usize,
-    /// The share of the variance that lies outside all the axes.
-    pub lost_variance: f32,
+    /// For each axis, the share of the rows' variance that lies along it and the axes before it.
+    pub shares: Vec<f32>,
 }
 
 impl Axes {
-    /// The `count` leading axes of the centred `sample`, unless they came out too far from orthonormal.
+    /// The `count` leading axes of the centred `sample`, with the shares that they hold in the centred
+    /// `test` rows. None if they came out too far from orthonormal.
     pub fn fit(
-        sample: Rows,
+        [sample, test]: [Rows; 2],
         count: usize,
         context: Context,
         poll: Poll,
@@ -50,33 +49,38 @@ impl Axes {
         // A second time, to remove what rounding left the first time.
         orthonormalise(&mut values, dim, context)?;
         poll()?;
-        values.chunks_exact_mut(LEVEL_DIMS * dim).for_each(|level| mix(level, dim));
-        let distortion = distortion(Rows::new(&values, dim)?, context)?;
-        let axes = Self {
-            values,
-            distortion,
-            leading_levels: count.div_ceil(LEVEL_DIMS),
-            lost_variance: 0.0,
-        };
-        Ok((distortion <= MOST_DISTORTION).then_some(axes))
-    }
 
-    /// These axes with the shares of variance that they hold in the centred `sample`, if that is enough.
-    pub fn tested_on(self, sample: Rows, context: Context) -> Result<Option<Self>, Error> {
-        let axes = Rows::new(&self.values, sample.dim())?;
-        let mut variances = vec![0.0; axes.len()];
-        for row in context.dot_matrix(sample, axes)?.as_rows()? {
+        let axes = Rows::new(&values, dim)?;
+        let mut variances = vec![0.0; count];
+        for row in context.dot_matrix(test, axes)?.as_rows()? {
             variances.iter_mut().zip(row).for_each(|(sum, value)| *sum += value * value);
         }
-        let total: f32 = sample.iter().map(|row| context.backend.dot(row, row)).sum();
-        let share = |axes: usize| variances.iter().take(axes).sum::<f32>() / total;
-        let is_enough = |&levels: &usize| share(levels * LEVEL_DIMS) >= QUERY_VARIANCE;
-        let leading_levels =
-            (2..self.leading_levels).find(is_enough).unwrap_or(self.leading_levels);
-        let pays = share(sample.dim() / 3) >= LEAST_LEADING_VARIANCE
-            && share(axes.len()) >= LEAST_KEPT_VARIANCE;
-        let lost_variance = (1.0 - share(axes.len())).max(0.0);
-        Ok(pays.then_some(Self { leading_levels, lost_variance, ..self }))
+        let total: f32 = test.iter().map(|row| context.backend.dot(row, row)).sum();
+        let shares = variances.iter().scan(0.0, |share, variance| {
+            *share += variance / total;
+            Some(*share)
+        });
+        let (shares, distortion) = (shares.collect(), distortion(axes, context)?);
+        Ok((distortion <= MOST_DISTORTION).then_some(Self { values, distortion, shares }))
+    }
+
+    /// Whether they hold enough of the variance of rows of `dim` values to be worth using.
+    pub fn pay(&self, dim: usize) -> bool {
+        let share = |axes: usize| self.shares[axes.min(self.shares.len()) - 1];
+        share(dim / 3) >= LEAST_LEADING_VARIANCE && share(dim) >= LEAST_KEPT_VARIANCE
+    }
+
+    /// The share of the rows' variance that lies outside all the axes.
+    pub fn lost_variance(&self) -> f32 {
+        self.shares.last().map_or(0.0, |kept| (1.0 - kept).max(0.0))
+    }
+
+    /// Whether `query` lies along the first two levels to nearly the degree that the rows do. If not, it
+    /// is no nearer to one cluster than to another, and few rows are ruled out early.
+    pub fn is_like_the_rows(&self, query: Record) -> bool {
+        let squares = query.levels[0].squares + query.levels[1].squares;
+        let whole = squares + query.levels[1].margin.powi(2);
+        squares >= LEAST_LIKENESS * self.shares[2 * LEVEL_DIMS - 1] * whole
     }
 }
 
@@ -141,18 +145,6 @@ fn orthonormalise(vectors: &mut [f32], dim: usize, context: Context) -> Result<(
     let projections = combine(overlaps.as_rows()?, first, context)?;
     second.iter_mut().zip(projections).for_each(|(value, along)| *value -= along);
     orthonormalise(second, dim, context)
-}
-
-/// Rotates the axes of one level by a Hadamard matrix. Each then has the same variance, so that one
-/// step suits all their codes.
-fn mix(level: &mut [f32], dim: usize) {
-    for stride in (0..LEVEL_DIMS.ilog2()).map(|round| dim << round) {
-        for pair in level.chunks_exact_mut(2 * stride) {
-            let (left, right) = pair.split_at_mut(stride);
-            left.iter_mut().zip(right).for_each(|(a, b)| (*a, *b) = (*a + *b, *a - *b));
-        }
-    }
-    level.iter_mut().for_each(|value| *value /= (LEVEL_DIMS as f32).sqrt());
 }
 
 /// A bound on what rotating does to a dot product, with the rounding of the rotation itself.

@@ -65,9 +65,9 @@ impl Basis {
         let mut axes = None;
         if tries_axes && test.effective_dims(context)? < MOST_EFFECTIVE_DIMS {
             let sample = sampler.draw(AXES_SAMPLE, context)?;
-            axes = Axes::fit(sample.rows(), axis_count(encoder.dim), context, poll)?;
+            axes = Axes::fit([sample.rows(), test.rows()], axis_count(encoder.dim), context, poll)?;
         }
-        let axes = axes.map_or(Ok(None), |axes| axes.tested_on(test.rows(), context))?;
+        let axes = axes.filter(|axes| axes.pay(encoder.dim));
         let few = test.rows().slice(0..test.rows().len().min(STEP_SAMPLE));
         let step = encoder.relative_step(axes.as_ref(), few)?;
         Ok(Self::new(sampler.mean, axes, sampler.typical_norm, step))
@@ -103,8 +103,16 @@ impl Basis {
 
     /// The levels that are enough for so many `queries` with `k` hits, if they are like the rows.
     pub fn levels_for(&self, queries: usize, k: usize) -> usize {
-        let enough = self.axes.as_ref().map(|axes| query_levels(axes.leading_levels, queries, k));
-        self.levels().min(enough.unwrap_or(usize::MAX))
+        let leading = self
+            .axes
+            .as_ref()
+            .map(|axes| 1 + (axes.shares.partition_point(|&share| share < QUERY_VARIANCE) / LEVEL_DIMS).max(1));
+        self.levels().min(leading.map_or(usize::MAX, |leading| query_levels(leading, queries, k)))
+    }
+
+    /// Whether it has axes, and `query` lies along them as the rows do.
+    pub fn suits(&self, query: Record) -> bool {
+        self.axes.as_ref().is_some_and(|axes| axes.is_like_the_rows(query))
     }
 
     /// The rows in a full cluster.

@@ -13,7 +13,7 @@ use super::Codes;
 use super::clustering::POINT_DIMS;
 use super::segment::{Lines, Members, Segment, line_count};
 use crate::kernel::cascade::MAX_PANELS;
-use crate::kernel::codes::{LEVEL_DIMS, Line, PANEL_ROWS};
+use crate::kernel::codes::{Line, PANEL_ROWS};
 use crate::memory;
 use crate::search::dense::basis::{Axes, Basis};
 use crate::search::dense::storage::{Owner, PositionList, RowSource, Slots};
@@ -127,8 +127,7 @@ impl Writer {
         self.floats(&[*typical_norm, *relative_step, distortion]);
         self.floats(centre);
         if let Some(axes) = axes {
-            self.number(axes.leading_levels);
-            self.floats(&[axes.lost_variance]);
+            self.floats(&axes.shares);
             self.floats(&axes.values);
         }
     }
@@ -185,11 +184,9 @@ impl<'a> Reader<'a> {
         let centre = self.floats(dim)?.to_vec();
         let mut axes = None;
         if distortion > 0.0 && dim >= POINT_DIMS {
-            let levels = 2..=axis_count(dim).div_ceil(LEVEL_DIMS);
-            let leading_levels = self.number().filter(|leading| levels.contains(leading))?;
-            let lost_variance = self.floats(1)?[0];
+            let shares = self.floats(axis_count(dim))?.to_vec();
             let values = self.floats(axis_count(dim) * dim)?.to_vec();
-            axes = Some(Axes { values, distortion, leading_levels, lost_variance });
+            axes = Some(Axes { values, distortion, shares });
         }
         Some(Basis::new(centre, axes, typical_norm, relative_step))
     }

@@ -47,11 +47,9 @@ impl Point {
     }
 }
 
-/// Orders `points` so that each run of [`CLUSTER_ROWS`] is a cluster, and so is each run of
-/// `coarse_rows`, which is a multiple of that.
+/// Orders `points` so that each run of [`CLUSTER_ROWS`] is a cluster.
 pub fn cluster(
     points: &mut [Point],
-    coarse_rows: usize,
     backend: Backend,
     workers: Workers,
     poll: Poll,
@@ -63,8 +61,7 @@ pub fn cluster(
             return Ok(());
         }
         let halves = workers.map(groups.into_iter(), |points| {
-            let unit = if points.len() > coarse_rows { coarse_rows } else { CLUSTER_ROWS };
-            let first = points.len().div_ceil(unit) / 2 * unit;
+            let first = points.len().div_ceil(CLUSTER_ROWS) / 2 * CLUSTER_ROWS;
             let direction = widest_direction(points, backend);
             split(points, first, &direction, backend);
             poll().map(|()| <[_; 2]>::from(points.split_at_mut(first)))

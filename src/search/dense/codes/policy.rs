@@ -1,5 +1,6 @@
 //! The merge policy: which segments are rebuilt, and when. It affects only speed and memory.
 
+use crate::kernel::ordered::sort_by;
 use crate::search::dense::tuning::{DELETION_RATIO, SEGMENT_ROWS, SIZE_RATIO, TAIL_ROWS};
 
 /// What the policy knows of a segment.
@@ -22,10 +23,12 @@ pub fn next_merge(segments: impl Iterator<Item = Size> + Clone, tail: usize) -> 
     };
 
     // Smaller segments join in until the next is far larger, so that there are few of them.
-    let mut candidates = Vec::from_iter(segments.enumerate());
-    candidates.sort_by_key(|&(number, size)| (Some(number) != first, size.live));
+    let sizes = Vec::from_iter(segments);
+    let mut candidates = Vec::from_iter(0..sizes.len());
+    sort_by(&mut candidates, &|at| if Some(at) == first { 0 } else { sizes[at].live as u32 });
     let (mut merged, mut rows) = (Vec::new(), tail);
-    for (number, Size { live, .. }) in candidates {
+    for number in candidates {
+        let live = sizes[number].live;
         if Some(number) == first || live < SIZE_RATIO * rows && rows + live <= SEGMENT_ROWS {
             merged.push(number);
             rows += live;

@@ -61,7 +61,7 @@ impl Segment {
         if basis.axes.is_some() {
             encoded = workers.map(positions.chunks(ENCODED_ROWS), records)?;
             points = Point::of_records(&encoded, workers)?;
-            cluster(&mut points, CLUSTER_ROWS, backend, workers, poll)?;
+            cluster(&mut points, backend, workers, poll)?;
         }
 
         let (mut clusters, mut centroids) = (Vec::new(), Vec::new());

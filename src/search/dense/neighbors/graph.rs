@@ -9,7 +9,7 @@ use crate::search::dense::tuning::most_candidates;
 
 pub struct Graph<'a> {
     pub positions: &'a [usize],
-    /// The group of each row.
+    /// For each row, the cluster of similar rows in which it found its first threshold.
     pub groups: Vec<u32>,
     pub lists: Shortlists,
 }
@@ -27,8 +27,8 @@ pub enum Pairing {
 
 pub struct GraphCollector<'a> {
     graph: &'a Graph<'a>,
-    queries: &'a [u32],
-    columns: &'a [u32],
+    queries: &'a [usize],
+    columns: &'a [usize],
     pairing: Pairing,
     /// The lowest threshold among the columns that take candidates.
     lowest: f32,
@@ -36,9 +36,14 @@ pub struct GraphCollector<'a> {
 
 impl<'a> GraphCollector<'a> {
     /// The collector for the rows `queries` against the rows `columns`.
-    pub fn new(graph: &'a Graph, queries: &'a [u32], columns: &'a [u32], pairing: Pairing) -> Self {
+    pub fn new(
+        graph: &'a Graph,
+        queries: &'a [usize],
+        columns: &'a [usize],
+        pairing: Pairing,
+    ) -> Self {
         let takers = if pairing == Pairing::BothWays { columns } else { &[] };
-        let thresholds = takers.iter().map(|&row| graph.lists.threshold(row as usize));
+        let thresholds = takers.iter().map(|&row| graph.lists.threshold(row));
         Self { graph, queries, columns, pairing, lowest: thresholds.fold(f32::INFINITY, f32::min) }
     }
 
@@ -52,7 +57,7 @@ impl<'a> GraphCollector<'a> {
 impl Collector for GraphCollector<'_> {
     #[inline]
     fn threshold(&self, query: usize) -> f32 {
-        self.graph.lists.threshold(self.queries[query] as usize).min(self.lowest)
+        self.graph.lists.threshold(self.queries[query]).min(self.lowest)
     }
 
     #[inline]
@@ -62,13 +67,13 @@ impl Collector for GraphCollector<'_> {
     }
 
     fn guess(&mut self, query: usize, threshold: f32) {
-        self.graph.lists.lock(self.queries[query] as usize).raise(threshold);
+        self.graph.lists.lock(self.queries[query]).raise(threshold);
     }
 
     /// A row whose candidates the codes cannot tell apart is abandoned.
     fn collect(&mut self, query: usize, survivors: &mut [Survivors]) {
-        let (Graph { positions, groups, lists }, row) = (self.graph, self.queries[query] as usize);
-        let row_in = |slot: usize| self.columns[slot] as usize;
+        let (Graph { positions, groups, lists }, row) = (self.graph, self.queries[query]);
+        let row_in = |slot: usize| self.columns[slot];
         let counts = |other: usize| match self.pairing {
             Pairing::InGroup => other != row,
             _ => groups[other] != groups[row],

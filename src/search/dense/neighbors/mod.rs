@@ -20,16 +20,15 @@ use super::tuning::*;
 use crate::exec::{Axis, Grid, Tracker, Workers, runs};
 use crate::kernel::cascade::Target;
 use crate::kernel::codes::{Line, Panels, Record, Shape};
-use crate::kernel::ordered::ordered;
-use crate::search::driver::Scan;
-use crate::search::join::Scanner;
+use crate::kernel::ordered::{ordered, sort_by};
+use crate::search::driver::{Scan, orient, scan_all};
 use crate::{Error, Hit, Search, memory};
 
 /// Whether the method pays for this search among this many `rows`.
 pub fn suits(rows: usize, search: &Search) -> bool {
     (1..=MOST_SYMMETRIC_K).contains(&search.k)
         && search.threshold < f32::INFINITY
-        && (2 * GROUP_ROWS.max(128 * search.k)..u32::MAX as usize).contains(&rows)
+        && (rows_for_symmetry(search.k)..u32::MAX as usize).contains(&rows)
 }
 
 /// The hits of each of the rows at `positions` among the others. A row may be its own hit too.
@@ -65,9 +64,8 @@ pub fn find(
 
     let again = Vec::from_iter((0..count).filter(|&row| found[row].is_none()));
     let one_more = Search { k: search.k + 1, ..*search };
-    let scanner = Scanner::new(scan, &one_more, tracker);
-    let scanner = if is_symmetric { scanner } else { scanner.counted() };
-    let redone = scanner.scan(&Vec::from_iter(again.iter().map(|&row| positions[row])))?;
+    let queries = Vec::from_iter(again.iter().map(|&row| positions[row]));
+    let redone = scan_all(scan, &one_more, &queries, tracker, !is_symmetric)?;
     again.into_iter().zip(redone).for_each(|(row, hits)| found[row] = Some(hits));
     Ok(found.into_iter().flatten().collect())
 }
@@ -84,50 +82,37 @@ struct SelfJoin<'a> {
 
 /// Some rows, and their codes.
 struct JoinCluster<'a> {
-    rows: &'a [u32],
+    rows: &'a [usize],
     shape: Shape,
     lines: Vec<Line>,
 }
 
 impl SelfJoin<'_> {
     /// Step 1. Returns the rows, group by group.
-    fn screen_groups(&mut self) -> Result<Vec<u32>, Error> {
+    fn screen_groups(&mut self) -> Result<Vec<usize>, Error> {
         let poll = &|| self.tracker.check();
         let mut points = Point::of_records(&self.records, self.workers)?;
-        cluster(&mut points, GROUP_ROWS, self.encoder.backend, self.workers, poll)?;
-        let order = Vec::from_iter(points.into_iter().map(|point| point.number));
+        cluster(&mut points, self.encoder.backend, self.workers, poll)?;
+        let order = Vec::from_iter(points.into_iter().map(|point| point.number as usize));
         for (at, &row) in order.iter().enumerate() {
-            self.graph.groups[row as usize] = (at / GROUP_ROWS) as u32;
+            self.graph.groups[row] = (at / CLUSTER_ROWS) as u32;
         }
-
-        let clusters = self.clusters(&order)?;
-        let groups = clusters.chunks(GROUP_ROWS / CLUSTER_ROWS);
-        let tasks = groups.flat_map(|group| {
-            let own = move |(number, own): (usize, &'_ JoinCluster<'_>)| {
-                runs(own.rows.len(), TASK_QUERIES / 2).map(move |queries| (group, number, queries))
-            };
-            group.iter().enumerate().flat_map(own)
-        });
-        self.workers.for_each(tasks, |(group, number, queries)| {
-            // Its own cluster first, and then the nearest.
-            let others = (0..group.len().next_power_of_two()).filter_map(|n| group.get(n ^ number));
-            self.screen(&group[number].rows[queries], others.map(|other| (other, Pairing::InGroup)))
+        self.workers.for_each(order.chunks(CLUSTER_ROWS), |rows| {
+            self.screen(rows, [(&self.cluster(rows)?, Pairing::InGroup)].into_iter())
         })?;
-        drop(clusters);
         Ok(order)
     }
 
     /// Step 2, for the rows in `order`. It would take one thread about `time`.
-    fn screen_across_groups(&self, order: &[u32], time: usize) -> Result<(), Error> {
+    fn screen_across_groups(&self, order: &[usize], time: usize) -> Result<(), Error> {
         // Within a class of thresholds, rows keep their order.
-        let threshold =
-            |&at: &u32| ordered(self.graph.lists.threshold(order[at as usize] as usize));
-        let mut ranks = Vec::from_iter(0..order.len() as u32);
-        ranks.sort_by_cached_key(threshold);
+        let mut places = Vec::from_iter(0..order.len());
+        let threshold = |place: usize| ordered(self.graph.lists.threshold(order[place]));
+        sort_by(&mut places, &|place| (threshold(place) ^ i32::MIN).cast_unsigned());
         let class_rows = order.len().div_ceil(THRESHOLD_CLASSES).next_multiple_of(CLUSTER_ROWS);
-        ranks.chunks_mut(class_rows).for_each(<[u32]>::sort_unstable);
-        let order = Vec::from_iter(ranks.into_iter().map(|at| order[at as usize]));
-        let clusters = self.clusters(&order)?;
+        places.chunks_mut(class_rows).for_each(<[usize]>::sort_unstable);
+        let order = Vec::from_iter(places.into_iter().map(|place| order[place]));
+        let clusters = self.workers.map(order.chunks(CLUSTER_ROWS), |rows| self.cluster(rows))?;
 
         // The last clusters go first. Their rows then have higher thresholds for the long scans.
         let (count, threads) = (clusters.len(), self.workers.count());
@@ -158,34 +143,28 @@ impl SelfJoin<'_> {
                 scorer.rows.floats(scorer.backend, &positions[rows.clone()], &mut widened)?;
             for ((out, row), values) in found.iter_mut().zip(rows).zip(values) {
                 *out = lists.finish(row, values, scorer)?.0;
+                out.iter_mut().for_each(|hits| orient(scorer.metric, hits));
             }
             self.tracker.check()
         })
     }
 
     #[inline]
-    fn record(&self, row: u32) -> Record<'_> {
-        self.records[row as usize / ENCODED_ROWS].get(row as usize % ENCODED_ROWS)
+    fn record(&self, row: usize) -> Record<'_> {
+        self.records[row / ENCODED_ROWS].get(row % ENCODED_ROWS)
     }
 
-    /// The rows in `order`, cut into clusters.
-    fn clusters<'c>(&self, order: &'c [u32]) -> Result<Vec<JoinCluster<'c>>, Error> {
-        self.workers.map(order.chunks(CLUSTER_ROWS), |rows| {
-            let shape = self.basis.shape(rows.len());
-            let mut lines = memory::filled(shape.lines(), Line::ZERO)?;
-            interleave(
-                &Vec::from_iter(rows.iter().map(|&row| self.record(row))),
-                shape,
-                &mut lines,
-            );
-            self.tracker.check().map(|()| JoinCluster { rows, shape, lines })
-        })
+    fn cluster<'c>(&self, rows: &'c [usize]) -> Result<JoinCluster<'c>, Error> {
+        let shape = self.basis.shape(rows.len());
+        let mut lines = memory::filled(shape.lines(), Line::ZERO)?;
+        interleave(&Vec::from_iter(rows.iter().map(|&row| self.record(row))), shape, &mut lines);
+        self.tracker.check().map(|()| JoinCluster { rows, shape, lines })
     }
 
     /// Screens the rows `queries` against each of `others`.
     fn screen<'c>(
         &self,
-        queries: &[u32],
+        queries: &[usize],
         others: impl Iterator<Item = (&'c JoinCluster<'c>, Pairing)>,
     ) -> Result<(), Error> {
         let mut cascade = Cascade::new(self.encoder, self.basis, vec![0.0; queries.len()]);

@@ -5,7 +5,8 @@ use std::cell::Cell;
 use crate::backend::ScreenKernels;
 use crate::kernel::cascade::pipeline::VisitSums;
 use crate::kernel::cascade::{Query, Scratch, Screening, Survivors, Target};
-use crate::kernel::codes::{LEVEL_WORDS, Record, Shape};
+use crate::kernel::codes::Record;
+use crate::kernel::ordered::sort_by;
 use crate::search::dense::basis::{Basis, Encoder};
 use crate::search::dense::storage::Slots;
 use crate::search::dense::tuning::*;
@@ -54,9 +55,6 @@ pub struct Cascade {
     survival: (f32, f32),
     /// For each query, the levels that its tile should cover, or 0 before it has a threshold.
     pub depths: Vec<f32>,
-    /// The number and depth of each query of the present call, as given and deepest first.
-    unordered: Vec<(u32, u32)>,
-    order: Vec<(u32, u32)>,
     /// The levels that tiles have covered, summed over all pairs of a query and a panel.
     pub levels_read: usize,
 }
@@ -68,8 +66,6 @@ impl Cascade {
             lower_bound_share: lower_bound_share(encoder.dim),
             survival: if basis.axes.is_some() { SURVIVAL_IN_CLUSTERS } else { SURVIVAL },
             depths,
-            unordered: Vec::new(),
-            order: Vec::new(),
             levels_read: 0,
         }
     }
@@ -83,15 +79,24 @@ impl Cascade {
         collector: &mut impl Collector,
     ) {
         let levels = target.panels.shape.levels;
-        self.sort_by_depth(numbers, target.panels.shape, &record, collector);
-        let queries = self.order.iter().map(|&(number, depth)| {
-            let number = number as usize;
-            let mut query =
-                Query::new(number, record(number), collector.threshold(number), depth as usize);
+        for &number in numbers {
+            if self.depths[number] == 0.0 {
+                self.depths[number] = first_depth(record(number), collector.threshold(number));
+            }
+        }
+        let depth_of = |number: usize| match self.depths[number] {
+            0.0 => levels,
+            depth => levels.min(depth as usize),
+        };
+        // Deepest first, so that the queries in one tile want about the same depth.
+        let mut order = numbers.to_vec();
+        sort_by(&mut order, &|number| (levels - depth_of(number)) as u32);
+        let mut queries = Vec::from_iter(order.into_iter().map(|number| {
+            let threshold = collector.threshold(number);
+            let mut query = Query::new(number, record(number), threshold, depth_of(number));
             query.rank = collector.rank();
             query
-        });
-        let mut queries = Vec::from_iter(queries);
+        }));
         let wanted = Slots::from_masks(*target.allowed).panels();
         with_scratch(|ThreadScratch { tiles: scratch, survivors, .. }| {
             let mut job = Screening {
@@ -129,43 +134,6 @@ impl Cascade {
             let moved = (*depth + DEPTH_GAIN * miss.min(most_miss)).clamp(1.0, deepest);
             *depth = std::hint::select_unpredictable(counts, moved, *depth);
             self.levels_read += query.depth * panels;
-        }
-    }
-
-    /// Orders the queries deepest first, so that those in one tile want about the same depth.
-    fn sort_by_depth<'r>(
-        &mut self,
-        numbers: &[usize],
-        shape @ Shape { levels, .. }: Shape,
-        record: impl Fn(usize) -> Record<'r>,
-        collector: &impl Collector,
-    ) {
-        // A counting sort, in which long rows have several depths in a bucket.
-        const BUCKETS: usize = 32;
-        let shift = levels.div_ceil(BUCKETS).next_power_of_two().ilog2();
-        let bucket_of = |depth: u32| (levels - depth as usize) >> shift;
-        let mut starts = [0u32; BUCKETS + 1];
-        self.unordered.clear();
-        // A last level of a few words costs next to nothing in the tile.
-        let last_worth_skipping = ((shape.words + LEVEL_WORDS / 2) / LEVEL_WORDS) as u32;
-        for &number in numbers {
-            let usual = &mut self.depths[number];
-            if *usual == 0.0 {
-                *usual = first_depth(record(number), collector.threshold(number));
-            }
-            let depth = if *usual == 0.0 { levels as u32 } else { *usual as u32 };
-            let depth = if depth >= last_worth_skipping { levels as u32 } else { depth };
-            self.unordered.push((number as u32, depth));
-            starts[bucket_of(depth) + 1] += 1;
-        }
-        for bucket in 1..levels.min(BUCKETS) {
-            starts[bucket] += starts[bucket - 1];
-        }
-        self.order.resize(numbers.len(), (0, 0));
-        for &(number, depth) in &self.unordered {
-            let start = &mut starts[bucket_of(depth)];
-            self.order[*start as usize] = (number, depth);
-            *start += 1;
         }
     }
 }

@@ -18,14 +18,14 @@ pub use self::cascade::{Cascade, Collector};
 pub use self::scorer::Scorer;
 pub use self::shortlist::Candidate;
 pub use self::shortlists::Shortlists;
-use super::basis::{Encoder, Role};
+use super::basis::{Axes, Basis, Encoder, Role};
 use super::codes::Codes;
 use super::neighbors;
 use super::plan::{CodeKind, Method, Plan, Workload};
 use super::storage::{MAX_SLOTS, RowSource};
-use super::tuning::{SEGMENT_ROWS, TASK_QUERIES, axis_count};
+use super::tuning::{FILTER_SAMPLE, QUERY_SAMPLE, SEGMENT_ROWS, TASK_QUERIES};
 use crate::exec::{Tracker, Workers};
-use crate::kernel::exact::PANEL_QUERIES;
+use crate::kernel::codes::LEVEL_DIMS;
 use crate::search::driver::{HitSink, Job, Scan};
 use crate::search::join::Join;
 use crate::{Backend, Error, Hit, Metric, Rows, Search, memory};
@@ -160,48 +160,41 @@ impl<'a> DenseScan<'a> {
             _ => self.rows(),
         };
         let axes = basis.and_then(|basis| basis.axes.as_ref());
-        Workload {
-            rows,
-            codes,
-            lost_variance: axes.map_or(0.0, |axes| axes.lost_variance),
-            ..workload
-        }
+        let lost_variance = axes.map_or(0.0, Axes::lost_variance);
+        Workload { rows, codes, lost_variance, ..workload }
     }
 
-    /// The plan for `job`, with the share that its filter allows taken from a sample.
+    /// The plan for `job`, from samples of its queries and of the rows that its filter allows.
     fn plan(&self, job: Job, queries: &[&[f32]]) -> Plan {
-        const SAMPLE: usize = 256;
         let mut workload = self.workload(job.search, job.queries.len());
         if let (Some(_), Some(codes)) = (job.search.filter, self.codes)
             && workload.codes != CodeKind::None
         {
             let (asked, allowed) =
-                codes.sample(SAMPLE).fold((0usize, 0), |(asked, allowed), row| {
+                codes.sample(FILTER_SAMPLE).fold((0usize, 0), |(asked, allowed), row| {
                     (asked + 1, allowed + usize::from(job.search.allows(row)))
                 });
             workload.allowed =
                 workload.allowed.min((allowed + 1) * self.rows().div_ceil(asked + 1));
             workload.hits = workload.hits.min(workload.allowed);
         }
-        if axis_count(workload.dim) < workload.dim && self.are_unlike_the_rows(job, queries) {
-            workload.lost_variance = f32::INFINITY;
-        }
-        Plan::new(workload)
+        Plan::new(Workload { unlike: self.unlike_share(job, queries).unwrap_or(0.0), ..workload })
     }
 
-    /// Whether most of a sample of a batch lies far from the first axes, if there are axes.
-    fn are_unlike_the_rows(&self, job: Job, queries: &[&[f32]]) -> bool {
-        let codes = self.codes_for(job.context.backend).filter(|_| queries.len() >= PANEL_QUERIES);
-        let Some((Codes { basis: Some(basis), .. }, encoder)) = codes else { return false };
-        let sample = Vec::from_iter(queries.iter().copied().step_by(queries.len() / 5));
+    /// The share of a sample of `queries` that is unlike the rows, unless that would change nothing.
+    fn unlike_share(&self, job: Job, queries: &[&[f32]]) -> Option<f32> {
+        let (codes, encoder) = self.codes_for(job.context.backend)?;
+        let leaves_out_dims = |basis: &&Basis| {
+            basis.levels_for(queries.len(), job.search.k) * LEVEL_DIMS < encoder.dim
+        };
+        let basis = codes.basis.as_deref().filter(leaves_out_dims)?;
+        let step = queries.len().div_ceil(QUERY_SAMPLE);
+        let sample = Vec::from_iter(queries.iter().copied().step_by(step));
         // A query that is not finite is reported by the search itself.
-        basis.axes.is_some()
-            && encoder.encode((basis, 2), Role::Query, &sample, encoder.backend.into()).is_ok_and(
-                |records| {
-                    2 * records.iter().filter(|&query| nearest::is_like_the_rows(query)).count()
-                        < sample.len()
-                },
-            )
+        let records =
+            encoder.encode((basis, 2), Role::Query, &sample, encoder.backend.into()).ok()?;
+        let unlike = records.iter().filter(|&query| !basis.suits(query)).count();
+        Some(unlike as f32 / sample.len() as f32)
     }
 
     fn scan_counting(&self, job: Job, work: &Work) -> Result<Vec<Vec<Hit>>, Error> {
@@ -267,12 +260,9 @@ impl QueryBlock<'_> {
         };
         let mut live = Vec::with_capacity(MAX_SLOTS);
         if let Some(within) = search.within.filter(|within| within.len() < rows.len()) {
-            let (is_whole, candidates) = (rows.len() == rows.next_position(), within.as_slice());
-            let is_live =
-                |&row: &usize| if is_whole { row < rows.len() } else { rows.contains(row) };
-            for run in candidates.chunks(MAX_SLOTS) {
+            for run in within.as_slice().chunks(MAX_SLOTS) {
                 live.clear();
-                live.extend(run.iter().copied().filter(is_live));
+                live.extend(run.iter().copied().filter(|&row| rows.contains(row)));
                 keep(&live)?;
             }
         } else {

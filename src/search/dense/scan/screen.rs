@@ -12,16 +12,16 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::nearest::{self, is_like_the_rows};
 use super::task::{QueryState, Task};
-use super::{QueryBlock, Shortlists, exhaustive};
+use super::{QueryBlock, Shortlists, exhaustive, nearest};
 use crate::exec::{Axis, Grid};
 use crate::kernel::codes::{Panels, Record};
 use crate::kernel::exact::PANEL_QUERIES;
+use crate::kernel::ordered::sort_by;
 use crate::search::dense::basis::{Basis, Encoder, Records, Role};
 use crate::search::dense::codes::{Centroid, Codes, Segment};
 use crate::search::dense::storage::{PositionList, Slots};
-use crate::search::dense::tuning::{ENCODED_ROWS, UNLIKE_QUERY_RATIO, nearest_clusters};
+use crate::search::dense::tuning::{ENCODED_ROWS, nearest_clusters};
 use crate::search::driver::Job;
 use crate::{Error, Hit, Search};
 
@@ -90,28 +90,14 @@ fn search_once(
         centroids.clear();
     }
     let bases = Vec::from_iter(bases.into_iter().map(|basis| &**basis));
-    let mut encoded = encode_queries(block, encoder, &bases, job.search.k, &centroids)?;
-    let unlike = encoded
-        .iter()
-        .flat_map(|run| run.records[0].iter())
-        .filter(|&query| !is_like_the_rows(query));
-    if bases[0].levels_for(count, job.search.k) < bases[0].levels()
-        && UNLIKE_QUERY_RATIO * unlike.count() > count
-    {
-        encoded = encode_queries(block, encoder, &bases, usize::MAX, &centroids)?;
-    }
+    let encoded = encode_queries(block, encoder, &bases, &centroids)?;
     let records: Vec<Vec<Record>> = (0..bases.len())
         .map(|basis| encoded.iter().flat_map(|run| run.records[basis].iter()).collect())
         .collect();
     for Cluster { panels, basis, .. } in &mut clusters {
         panels.shape = panels.shape.truncated(records[*basis][0].levels.len());
     }
-    let first_visits = nearest_clusters(centroids.len(), count, job.search.k);
-    let order = assign_first_visitors(
-        &mut clusters,
-        encoded.iter().flat_map(|run| &run.nearest),
-        first_visits,
-    );
+    let order = assign_first_visitors(&mut clusters, encoded.iter().flat_map(|run| &run.nearest));
 
     let states = (0..count).map(|_| Mutex::default()).collect();
     let lists = Shortlists::new(job.search, count, rank)?;
@@ -119,22 +105,20 @@ fn search_once(
     let tail = Vec::from_iter(codes.tail.iter().copied().filter(|&row| job.search.allows(row)));
 
     // A threshold is only a hint to other tasks, so no task waits for the first visits to end.
-    let first_visits = order.iter().filter(|&&at| !screen.clusters[at].first_visitors.is_empty());
-    let tasks = first_visits.map(Task::FirstVisit).chain(
-        (block.plan.tasks(workers.count(), order.len().max(1)).tasks())
-            .map(|(queries, range)| Task::Pass { queries, range }),
-    );
+    let passes = block.plan.tasks(workers.count(), screen.clusters.len().max(1)).tasks();
+    let passes = passes.map(|(queries, range)| Task::Pass { queries, range });
+    let tasks = order.into_iter().map(Task::FirstVisit).chain(passes);
     workers.for_each(tasks, |task| {
         (job.poll)()?;
         match task {
-            Task::FirstVisit(cluster) => screen.visit_first(*cluster),
+            Task::FirstVisit(cluster) => screen.visit_first(cluster),
             Task::Pass { queries, range } => {
                 let queries = &Vec::from_iter(queries);
                 if range.start == 0 {
                     exhaustive::offer_scores(block, &screen.lists, queries, &tail)?;
                     queries.iter().for_each(|&query| screen.rescore_likeliest(query));
                 }
-                screen.visit_rest(queries, order.get(range).unwrap_or_default())
+                screen.visit_rest(queries, &Vec::from_iter(range.take(screen.clusters.len())))
             }
         }
     })?;
@@ -146,31 +130,29 @@ struct Encoded {
     /// For each basis.
     records: Vec<Records>,
     /// For each query, its nearest clusters.
-    nearest: Vec<Vec<u32>>,
+    nearest: Vec<Vec<Hit>>,
 }
 
-/// Encodes one run of queries after another, in the levels of each basis that suit so many `hits`.
+/// Encodes one run of queries after another, in the levels of each basis that they need.
 fn encode_queries(
     block: QueryBlock,
     encoder: Encoder,
     bases: &[&Basis],
-    hits: usize,
     centroids: &[Centroid],
 ) -> Result<Vec<Encoded>, Error> {
-    let (QueryBlock { job, queries, workers, .. }, clusters) = (block, centroids.len());
-    let first_visits = nearest_clusters(clusters, queries.len(), job.search.k);
+    let QueryBlock { job, queries, workers, plan, .. } = block;
+    let first_visits = nearest_clusters(centroids.len(), queries.len(), job.search.k);
+    let levels = |basis: &Basis| match plan.workload.unlike {
+        0.0 => basis.levels_for(queries.len(), job.search.k),
+        _ => basis.levels(),
+    };
     let axis = Axis { len: queries.len(), least: PANEL_QUERIES, most: ENCODED_ROWS };
     let runs = Grid::new(workers.count(), 0, axis, Axis::any(1)).first.pieces();
     // A single run has the threads to itself, which matters for rotating wide queries.
     let context = if runs.len() == 1 { job.context } else { job.context.single_threaded() };
     workers.at_most(runs.len()).map(runs, |run| {
         let encode = |&basis: &&Basis| {
-            encoder.encode(
-                (basis, basis.levels_for(queries.len(), hits)),
-                Role::Query,
-                &queries[run.clone()],
-                context,
-            )
+            encoder.encode((basis, levels(basis)), Role::Query, &queries[run.clone()], context)
         };
         let records: Vec<_> = match bases.iter().map(encode).collect() {
             Err(Error::NonFiniteRow { row }) => {
@@ -178,38 +160,27 @@ fn encode_queries(
             }
             records => records?,
         };
-        // A few queries also take the other clusters in order of nearness.
-        let nearest = match first_visits {
-            0 => Vec::new(),
-            _ => nearest::find(
-                &records[0],
-                centroids,
-                first_visits.max(clusters / (1 + queries.len())),
-                encoder.backend,
-            )?,
-        };
+        let nearest =
+            nearest::find((bases[0], &records[0]), centroids, first_visits, encoder.backend)?;
         Ok(Encoded { records, nearest })
     })
 }
 
-/// Gives each cluster the queries to which it is among the nearest, and returns all clusters in order
-/// of the best rank that they have for any query.
+/// Gives each cluster the queries to which it is among the `nearest`. Returns the clusters that have any:
+/// first those that are the nearest of some query, then those that are the second nearest, and so on.
 fn assign_first_visitors<'n>(
     clusters: &mut [Cluster],
-    nearest: impl Iterator<Item = &'n Vec<u32>>,
-    first_visits: usize,
+    nearest: impl Iterator<Item = &'n Vec<Hit>>,
 ) -> Vec<usize> {
-    let mut ranks = vec![usize::MAX; clusters.len()];
+    let mut places = vec![usize::MAX; clusters.len()];
     for (query, nearest) in nearest.enumerate() {
-        for (rank, &cluster) in nearest.iter().enumerate() {
-            clusters[cluster as usize]
-                .first_visitors
-                .extend((rank < first_visits).then_some(query));
-            ranks[cluster as usize] = rank.min(ranks[cluster as usize]);
+        for (place, &Hit { index, .. }) in nearest.iter().enumerate() {
+            clusters[index].first_visitors.push(query);
+            places[index] = place.min(places[index]);
         }
     }
-    let mut order = Vec::from_iter(0..clusters.len());
-    order.sort_by_key(|&cluster| ranks[cluster]);
+    let mut order = Vec::from_iter((0..clusters.len()).filter(|&at| places[at] < usize::MAX));
+    sort_by(&mut order, &|cluster| places[cluster] as u32);
     order
 }
 

@@ -97,10 +97,6 @@ impl Shortlist {
     }
 
     fn count_lower(&mut self, lower: f32) {
-        if self.rank == 1 {
-            self.kth_lower = lower;
-            return self.raise(lower);
-        }
         if let Err(error) = memory::push(&mut self.lowers, lower, self.rank.min(256) * 2) {
             return self.best.fail(error);
         }

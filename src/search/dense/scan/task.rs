@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::QueryBlock;
 use super::cascade::{Cascade, Collector, ThreadScratch, lower_bound_share, with_scratch};
 use super::exhaustive::offer_scores;
-use super::nearest::is_like_the_rows;
 use super::screen::{Cluster, Screen};
 use crate::Error;
 use crate::kernel::cascade::pipeline::Pipeline;
@@ -17,9 +16,9 @@ use crate::search::dense::plan::most_rescored;
 use crate::search::dense::storage::Slots;
 use crate::search::dense::tuning::most_candidates;
 
-pub enum Task<'a> {
+pub enum Task {
     /// A cluster, for the queries to which it is among the nearest.
-    FirstVisit(&'a usize),
+    FirstVisit(usize),
     /// Some queries, and a range of all clusters.
     Pass { queries: Range<usize>, range: Range<usize> },
 }
@@ -93,10 +92,9 @@ impl Screen<'_> {
             most_rescored,
             scored: 0,
         };
-        let (has_axes, records) =
-            (self.bases[cluster.basis].axes.is_some(), &self.records[cluster.basis]);
+        let (basis, records) = (self.bases[cluster.basis], &self.records[cluster.basis]);
         let levels_read = match *queries {
-            [query] if has_axes && is_like_the_rows(records[query]) => {
+            [query] if basis.suits(records[query]) => {
                 visitor.run_pipeline(records[query], clusters)?
             }
             _ => visitor.run_tiles(records, clusters)?,

@@ -1,12 +1,10 @@
-//! A list of positions or row numbers, which takes little memory while they lie close together.
+//! A list of positions or row numbers, which takes little memory while they are consecutive.
 
 use std::ops::{Range, RangeInclusive};
 
 #[derive(Clone)]
 pub enum PositionList {
     Consecutive(Range<usize>),
-    /// The first number plus each of these, which ascend.
-    Near(usize, Vec<u32>),
     Listed(Vec<usize>),
 }
 
@@ -15,7 +13,6 @@ impl PositionList {
     pub fn len(&self) -> usize {
         match self {
             Self::Consecutive(range) => range.len(),
-            Self::Near(_, offsets) => offsets.len(),
             Self::Listed(list) => list.len(),
         }
     }
@@ -24,7 +21,6 @@ impl PositionList {
     pub fn get(&self, at: usize) -> usize {
         match self {
             Self::Consecutive(range) => range.start + at,
-            Self::Near(first, offsets) => first + offsets[at] as usize,
             Self::Listed(list) => list[at],
         }
     }
@@ -44,10 +40,6 @@ impl PositionList {
     pub fn count_below(&self, limit: usize) -> usize {
         match self {
             Self::Consecutive(range) => limit.saturating_sub(range.start).min(range.len()),
-            Self::Near(first, _) if limit <= *first => 0,
-            Self::Near(first, offsets) => {
-                offsets.partition_point(|&offset| (offset as usize) < limit - first)
-            }
             Self::Listed(list) => list.partition_point(|&number| number < limit),
         }
     }
@@ -70,11 +62,6 @@ impl PositionList {
     /// Fills `out` with the numbers.
     pub fn write(&self, out: &mut [usize]) {
         match self {
-            Self::Near(first, offsets) => {
-                out.iter_mut()
-                    .zip(offsets)
-                    .for_each(|(out, &offset)| *out = first + offset as usize);
-            }
             Self::Consecutive(all) => {
                 out.iter_mut().zip(all.clone()).for_each(|(out, at)| *out = at)
             }
@@ -100,7 +87,6 @@ impl PositionList {
     pub fn memory(&self) -> usize {
         match self {
             Self::Consecutive(_) => 0,
-            Self::Near(_, offsets) => offsets.capacity() * size_of::<u32>(),
             Self::Listed(list) => list.capacity() * size_of::<usize>(),
         }
     }
@@ -112,12 +98,6 @@ impl FromIterator<usize> for PositionList {
         if list.is_sorted_by(|&a, &b| a + 1 == b) {
             let first = list.first().copied().unwrap_or(0);
             return Self::Consecutive(first..first + list.len());
-        }
-        if list.is_sorted() && list[list.len() - 1] - list[0] <= u32::MAX as usize {
-            return Self::Near(
-                list[0],
-                list.iter().map(|number| (number - list[0]) as u32).collect(),
-            );
         }
         list.shrink_to_fit();
         Self::Listed(list)

@@ -284,7 +284,8 @@ impl<T: Element> RowSource for RowStore<'_, T> {
     }
 
     fn contains(&self, position: usize) -> bool {
-        self.find(position).is_ok()
+        position < self.next_position
+            && (self.len == self.next_position || self.find(position).is_ok())
     }
 
     fn chunks(&self) -> usize {
