@@ -58,9 +58,11 @@ impl Arithmetic for Avx2 {
     const WIDTH: usize = 8;
     const REGISTERS: usize = 4;
 
-    #[inline(always)]
-    fn zero(self) -> __m256 {
-        in_registers!(_mm256_setzero_ps())
+    intrinsics! {
+        fn zero() -> __m256 = _mm256_setzero_ps;
+        fn sub(a: __m256, b: __m256) -> __m256 = _mm256_sub_ps;
+        fn add(a: __m256, b: __m256) -> __m256 = _mm256_add_ps;
+        fn mul_add(a: __m256, b: __m256, sum: __m256) -> __m256 = _mm256_fmadd_ps;
     }
 
     #[inline(always)]
@@ -90,21 +92,6 @@ impl Arithmetic for Avx2 {
     }
 
     #[inline(always)]
-    fn sub(self, a: __m256, b: __m256) -> __m256 {
-        in_registers!(_mm256_sub_ps(a, b))
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m256, b: __m256) -> __m256 {
-        in_registers!(_mm256_add_ps(a, b))
-    }
-
-    #[inline(always)]
-    fn mul_add(self, a: __m256, b: __m256, sum: __m256) -> __m256 {
-        in_registers!(_mm256_fmadd_ps(a, b, sum))
-    }
-
-    #[inline(always)]
     fn total(self, sum: __m256) -> f32 {
         portable::total(self.fold(sum))
     }
@@ -121,14 +108,9 @@ impl Arithmetic for Avx2 {
 }
 
 impl Floats for Avx2 {
-    #[inline(always)]
-    fn splat(self, value: f32) -> __m256 {
-        in_registers!(_mm256_set1_ps(value))
-    }
-
-    #[inline(always)]
-    fn mul(self, a: __m256, b: __m256) -> __m256 {
-        in_registers!(_mm256_mul_ps(a, b))
+    intrinsics! {
+        fn splat(value: f32) -> __m256 = _mm256_set1_ps;
+        fn mul(a: __m256, b: __m256) -> __m256 = _mm256_mul_ps;
     }
 }
 
@@ -218,9 +200,10 @@ impl Arithmetic for Avx2Integers {
     const WIDTH: usize = 16;
     const REGISTERS: usize = 2;
 
-    #[inline(always)]
-    fn zero(self) -> __m256i {
-        in_registers!(_mm256_setzero_si256())
+    intrinsics! {
+        fn zero() -> __m256i = _mm256_setzero_si256;
+        fn sub(a: __m256i, b: __m256i) -> __m256i = _mm256_sub_epi16;
+        fn add(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32;
     }
 
     #[inline(always)]
@@ -231,16 +214,6 @@ impl Arithmetic for Avx2Integers {
     #[inline(always)]
     fn load_partial<T: Value>(self, values: &[T]) -> __m256i {
         self.widen::<T>(cast(short_read(values)))
-    }
-
-    #[inline(always)]
-    fn sub(self, a: __m256i, b: __m256i) -> __m256i {
-        in_registers!(_mm256_sub_epi16(a, b))
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m256i, b: __m256i) -> __m256i {
-        in_registers!(_mm256_add_epi32(a, b))
     }
 
     #[inline(always)]

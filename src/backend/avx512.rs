@@ -70,9 +70,11 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
     /// Each load of sixteen `f32` would cross a line, and cost as much as two.
     const LOADS_HEADS: bool = true;
 
-    #[inline(always)]
-    fn zero(self) -> __m512 {
-        in_registers!(_mm512_setzero_ps())
+    intrinsics! {
+        fn zero() -> __m512 = _mm512_setzero_ps;
+        fn sub(a: __m512, b: __m512) -> __m512 = _mm512_sub_ps;
+        fn add(a: __m512, b: __m512) -> __m512 = _mm512_add_ps;
+        fn mul_add(a: __m512, b: __m512, sum: __m512) -> __m512 = _mm512_fmadd_ps;
     }
 
     #[inline(always)]
@@ -92,21 +94,6 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
         let mask = FIRST_LANES[values.len().min(16)] as u16;
         // SAFETY: `self` proves AVX-512, and the mask selects only lanes within `values`.
         unsafe { _mm512_maskz_loadu_ps(mask, values.as_ptr().cast()) }
-    }
-
-    #[inline(always)]
-    fn sub(self, a: __m512, b: __m512) -> __m512 {
-        in_registers!(_mm512_sub_ps(a, b))
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m512, b: __m512) -> __m512 {
-        in_registers!(_mm512_add_ps(a, b))
-    }
-
-    #[inline(always)]
-    fn mul_add(self, a: __m512, b: __m512, sum: __m512) -> __m512 {
-        in_registers!(_mm512_fmadd_ps(a, b, sum))
     }
 
     #[inline(always)]
@@ -144,14 +131,9 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
 }
 
 impl<const VNNI: bool> Floats for Avx512<VNNI> {
-    #[inline(always)]
-    fn splat(self, value: f32) -> __m512 {
-        in_registers!(_mm512_set1_ps(value))
-    }
-
-    #[inline(always)]
-    fn mul(self, a: __m512, b: __m512) -> __m512 {
-        in_registers!(_mm512_mul_ps(a, b))
+    intrinsics! {
+        fn splat(value: f32) -> __m512 = _mm512_set1_ps;
+        fn mul(a: __m512, b: __m512) -> __m512 = _mm512_mul_ps;
     }
 }
 
@@ -241,9 +223,10 @@ impl<const VNNI: bool> Arithmetic for Avx512Integers<VNNI> {
     const WIDTH: usize = 32;
     const REGISTERS: usize = 2;
 
-    #[inline(always)]
-    fn zero(self) -> __m512i {
-        in_registers!(_mm512_setzero_si512())
+    intrinsics! {
+        fn zero() -> __m512i = _mm512_setzero_si512;
+        fn sub(a: __m512i, b: __m512i) -> __m512i = _mm512_sub_epi16;
+        fn add(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32;
     }
 
     #[inline(always)]
@@ -254,16 +237,6 @@ impl<const VNNI: bool> Arithmetic for Avx512Integers<VNNI> {
     #[inline(always)]
     fn load_partial<T: Value>(self, values: &[T]) -> __m512i {
         self.widen::<T>(self.0.read_partial(values))
-    }
-
-    #[inline(always)]
-    fn sub(self, a: __m512i, b: __m512i) -> __m512i {
-        in_registers!(_mm512_sub_epi16(a, b))
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m512i, b: __m512i) -> __m512i {
-        in_registers!(_mm512_add_epi32(a, b))
     }
 
     #[inline(always)]

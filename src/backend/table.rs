@@ -154,3 +154,14 @@ macro_rules! in_registers {
         unsafe { $call }
     };
 }
+
+/// Defines the methods of a token that are one such intrinsic each.
+#[cfg(backend_x86)]
+macro_rules! intrinsics {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $output:ty = $intrinsic:ident;)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: $type),*) -> $output {
+            in_registers!($intrinsic($($argument),*))
+        }
+    )*};
+}

@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
-use std::sync::Mutex;
-use std::sync::mpsc::{Receiver, TryRecvError, sync_channel};
+use std::sync::{Arc, Mutex};
 
 use super::Workers;
 use super::workers::{Turn, lock};
@@ -59,8 +58,8 @@ struct Stream<'a, T, R> {
 struct Window<'a, T, R> {
     /// None once no more are to start.
     tasks: Option<&'a mut (dyn Iterator<Item = T> + Send)>,
-    /// Where the result of each started task arrives, in order.
-    results: VecDeque<Receiver<R>>,
+    /// The result of each started task, in order. It is locked while the task runs.
+    results: VecDeque<Arc<Mutex<Option<R>>>>,
 }
 
 impl<T, R> Stream<'_, T, R> {
@@ -74,36 +73,30 @@ impl<T, R> Stream<'_, T, R> {
             window.tasks = None;
             return false;
         };
-        let (sender, receiver) = sync_channel(1);
-        window.results.push_back(receiver);
+        let slot = Arc::new(Mutex::new(None));
+        let mut result = lock(&slot);
+        window.results.push_back(slot.clone());
         let has_room = window.results.len() < self.most_ahead;
         drop(window);
         if has_room {
             (turn.recruit)();
         }
-        // The receiver is gone only if the caller has stopped.
-        let _ = sender.send((self.work)(task));
+        *result = Some((self.work)(task));
         true
     }
 
     /// Runs tasks until the oldest result is there. None at the end, or if its task has panicked.
     fn next_result(&self, turn: Turn) -> Option<R> {
-        let mut oldest = None;
-        loop {
-            oldest = oldest.or_else(|| lock(&self.window).results.pop_front());
-            match oldest.as_ref().map(Receiver::try_recv) {
-                Some(Ok(result)) => {
-                    // Helpers that found no room have left, and now there is some.
-                    if lock(&self.window).tasks.is_some() {
-                        (turn.recruit)();
-                    }
-                    return Some(result);
-                }
-                Some(Err(TryRecvError::Disconnected)) => return None,
-                _ if self.run_task(turn) => {}
-                // A helper may have taken the last task meanwhile.
-                _ => return oldest.or_else(|| lock(&self.window).results.pop_front())?.recv().ok(),
-            }
+        let is_ready =
+            || lock(&self.window).results.front().is_some_and(|at| at.try_lock().is_ok());
+        while !is_ready() && self.run_task(turn) {}
+        let mut window = lock(&self.window);
+        let (oldest, has_tasks) = (window.results.pop_front()?, window.tasks.is_some());
+        drop(window);
+        // Helpers that found no room have left, and now there is some.
+        if has_tasks {
+            (turn.recruit)();
         }
+        lock(&oldest).take()
     }
 }

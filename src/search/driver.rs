@@ -36,6 +36,9 @@ pub trait Scan: Sync {
 /// Takes the hits of one query after another.
 pub type HitSink<'a> = &'a mut dyn FnMut(&mut [Hit]) -> Result<(), Error>;
 
+/// Takes the hits of a block of queries, and may change them.
+type BlockSink<'a> = &'a (dyn Fn(&mut [Vec<Hit>]) -> Result<(), Error> + Sync);
+
 /// A block of queries, and what to find for them.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
@@ -57,24 +60,26 @@ pub fn batch(scan: &impl Scan, search: Search) -> Result<Vec<Vec<Hit>>, Error> {
     let mut queries = memory::with_capacity(scan.queries())?;
     queries.extend(0..scan.queries());
     let tracker = &search.context.tracker(queries.len());
-    scan_all(scan, search, &queries, tracker, true)
+    scan_all(scan, search, &queries, tracker, &|block| {
+        block.iter_mut().for_each(|hits| orient(scan.metric(), hits));
+        tracker.advance(block.len())
+    })
 }
 
-/// The hits of each of `queries`, which ascend. They count as progress only if `advances`.
+/// The hits of each of `queries`, which ascend. `finish` gets those of each block, on its thread.
 pub(super) fn scan_all(
     scan: &dyn Scan,
     search: &Search,
     queries: &[usize],
     tracker: &Tracker,
-    advances: bool,
+    finish: BlockSink,
 ) -> Result<Vec<Vec<Hit>>, Error> {
     let mut all = memory::filled(queries.len(), Vec::new())?;
     let plan = BatchPlan::new(scan, search, queries.len());
     let blocks = queries.chunks(plan.block).zip(all.chunks_mut(plan.block));
     plan.workers.for_each(blocks, |(queries, out)| {
         out.swap_with_slice(&mut plan.with_job(queries, tracker, |job| scan.scan(job))?);
-        out.iter_mut().for_each(|hits| orient(scan.metric(), hits));
-        tracker.advance(if advances { queries.len() } else { 0 })
+        finish(out)
     })?;
     Ok(all)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::driver::{Scan, prepare, scan_all};
+use super::driver::{Scan, orient, prepare, scan_all};
 use super::later_hits::LaterHits;
 use super::{Hit, Pair, Search};
 use crate::exec::Tracker;
@@ -18,7 +18,7 @@ pub trait Join: Scan {
 
     /// The best other rows of each of `rows`, by a method that compares each pair once, if there
     /// is one that suits `search`. `rows` are all the live rows that the filters allow, ascending, and
-    /// `tracker` has to advance by their number. Distances are not negated.
+    /// `tracker` has to advance by their number.
     fn symmetric_neighbors(
         &self,
         _rows: &[usize],
@@ -37,13 +37,14 @@ pub fn neighbors(join: &impl Join, search: Search) -> Result<Vec<Vec<Hit>>, Erro
     let (rows, tracker) = allowed_rows(join, search)?;
     let mut found = join.symmetric_neighbors(&rows, search, &tracker).unwrap_or_else(|| {
         let one_more = Search { k: search.k.saturating_add(1), ..*search };
-        scan_all(join, &one_more, &rows, &tracker, true)
+        scan_all(join, &one_more, &rows, &tracker, &|block| tracker.advance(block.len()))
     })?;
     let workers = search.context.without_progress().workers(TIDYING.saturating_mul(rows.len()));
     workers.split(&mut found, 1, |first, found| {
         for (hits, &row) in found.iter_mut().zip(&rows[first..]) {
             hits.retain(|hit| hit.index != row);
             hits.truncate(search.k);
+            orient(join.metric(), hits);
         }
     })?;
     if found.len() == join.next_position() {

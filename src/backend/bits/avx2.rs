@@ -15,6 +15,12 @@ impl BitLanes for Avx2 {
     const WIDTH: usize = 8;
     const STEPS: usize = STEPS_IN_A_BYTE;
 
+    intrinsics! {
+        fn or(a: __m256i, b: __m256i) -> __m256i = _mm256_or_si256;
+        fn xor(a: __m256i, b: __m256i) -> __m256i = _mm256_xor_si256;
+        fn add(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32;
+    }
+
     #[inline(always)]
     fn splat(self, word: u32) -> __m256i {
         in_registers!(_mm256_set1_epi32(cast(word)))
@@ -37,21 +43,6 @@ impl BitLanes for Avx2 {
     #[inline(always)]
     fn store(self, words: __m256i, out: &mut [u32]) {
         out[..8].copy_from_slice(&cast::<_, [u32; 8]>(words));
-    }
-
-    #[inline(always)]
-    fn or(self, a: __m256i, b: __m256i) -> __m256i {
-        in_registers!(_mm256_or_si256(a, b))
-    }
-
-    #[inline(always)]
-    fn xor(self, a: __m256i, b: __m256i) -> __m256i {
-        in_registers!(_mm256_xor_si256(a, b))
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m256i, b: __m256i) -> __m256i {
-        in_registers!(_mm256_add_epi32(a, b))
     }
 
     #[inline(always)]

@@ -17,6 +17,13 @@ impl BitLanes for Popcount {
     const WIDTH: usize = 16;
     const STEPS: usize = 1 << 16;
 
+    intrinsics! {
+        fn or(a: __m512i, b: __m512i) -> __m512i = _mm512_or_si512;
+        fn xor(a: __m512i, b: __m512i) -> __m512i = _mm512_xor_si512;
+        fn add(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32;
+        fn count(bits: __m512i) -> __m512i = _mm512_popcnt_epi32;
+    }
+
     #[inline(always)]
     fn splat(self, word: u32) -> __m512i {
         in_registers!(_mm512_set1_epi32(cast(word)))
@@ -37,26 +44,6 @@ impl BitLanes for Popcount {
     #[inline(always)]
     fn store(self, words: __m512i, out: &mut [u32]) {
         out[..16].copy_from_slice(&cast::<_, [u32; 16]>(words));
-    }
-
-    #[inline(always)]
-    fn or(self, a: __m512i, b: __m512i) -> __m512i {
-        in_registers!(_mm512_or_si512(a, b))
-    }
-
-    #[inline(always)]
-    fn xor(self, a: __m512i, b: __m512i) -> __m512i {
-        in_registers!(_mm512_xor_si512(a, b))
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m512i, b: __m512i) -> __m512i {
-        in_registers!(_mm512_add_epi32(a, b))
-    }
-
-    #[inline(always)]
-    fn count(self, bits: __m512i) -> __m512i {
-        in_registers!(_mm512_popcnt_epi32(bits))
     }
 
     #[inline(always)]

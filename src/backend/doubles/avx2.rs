@@ -18,9 +18,11 @@ impl Arithmetic for Avx2Doubles {
     const WIDTH: usize = 4;
     const REGISTERS: usize = 4;
 
-    #[inline(always)]
-    fn zero(self) -> __m256d {
-        in_registers!(_mm256_setzero_pd())
+    intrinsics! {
+        fn zero() -> __m256d = _mm256_setzero_pd;
+        fn sub(a: __m256d, b: __m256d) -> __m256d = _mm256_sub_pd;
+        fn add(a: __m256d, b: __m256d) -> __m256d = _mm256_add_pd;
+        fn mul_add(a: __m256d, b: __m256d, sum: __m256d) -> __m256d = _mm256_fmadd_pd;
     }
 
     #[inline(always)]
@@ -31,21 +33,6 @@ impl Arithmetic for Avx2Doubles {
     #[inline(always)]
     fn load_partial<T: Value>(self, values: &[T]) -> __m256d {
         cast(self.0.load_partial::<f32>(bytemuck::cast_slice(values)))
-    }
-
-    #[inline(always)]
-    fn sub(self, a: __m256d, b: __m256d) -> __m256d {
-        in_registers!(_mm256_sub_pd(a, b))
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m256d, b: __m256d) -> __m256d {
-        in_registers!(_mm256_add_pd(a, b))
-    }
-
-    #[inline(always)]
-    fn mul_add(self, a: __m256d, b: __m256d, sum: __m256d) -> __m256d {
-        in_registers!(_mm256_fmadd_pd(a, b, sum))
     }
 
     #[inline(always)]
@@ -70,13 +57,8 @@ impl Arithmetic for Avx2Doubles {
 }
 
 impl Floats for Avx2Doubles {
-    #[inline(always)]
-    fn splat(self, value: f64) -> __m256d {
-        in_registers!(_mm256_set1_pd(value))
-    }
-
-    #[inline(always)]
-    fn mul(self, a: __m256d, b: __m256d) -> __m256d {
-        in_registers!(_mm256_mul_pd(a, b))
+    intrinsics! {
+        fn splat(value: f64) -> __m256d = _mm256_set1_pd;
+        fn mul(a: __m256d, b: __m256d) -> __m256d = _mm256_mul_pd;
     }
 }

@@ -31,9 +31,11 @@ impl Arithmetic for Avx512Doubles {
     const WIDTH: usize = 8;
     const REGISTERS: usize = 2;
 
-    #[inline(always)]
-    fn zero(self) -> __m512d {
-        in_registers!(_mm512_setzero_pd())
+    intrinsics! {
+        fn zero() -> __m512d = _mm512_setzero_pd;
+        fn sub(a: __m512d, b: __m512d) -> __m512d = _mm512_sub_pd;
+        fn add(a: __m512d, b: __m512d) -> __m512d = _mm512_add_pd;
+        fn mul_add(a: __m512d, b: __m512d, sum: __m512d) -> __m512d = _mm512_fmadd_pd;
     }
 
     #[inline(always)]
@@ -44,21 +46,6 @@ impl Arithmetic for Avx512Doubles {
     #[inline(always)]
     fn load_partial<T: Value>(self, values: &[T]) -> __m512d {
         cast(self.0.load_partial::<f32>(bytemuck::cast_slice(values)))
-    }
-
-    #[inline(always)]
-    fn sub(self, a: __m512d, b: __m512d) -> __m512d {
-        in_registers!(_mm512_sub_pd(a, b))
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m512d, b: __m512d) -> __m512d {
-        in_registers!(_mm512_add_pd(a, b))
-    }
-
-    #[inline(always)]
-    fn mul_add(self, a: __m512d, b: __m512d, sum: __m512d) -> __m512d {
-        in_registers!(_mm512_fmadd_pd(a, b, sum))
     }
 
     #[inline(always)]
@@ -78,13 +65,8 @@ impl Arithmetic for Avx512Doubles {
 }
 
 impl Floats for Avx512Doubles {
-    #[inline(always)]
-    fn splat(self, value: f64) -> __m512d {
-        in_registers!(_mm512_set1_pd(value))
-    }
-
-    #[inline(always)]
-    fn mul(self, a: __m512d, b: __m512d) -> __m512d {
-        in_registers!(_mm512_mul_pd(a, b))
+    intrinsics! {
+        fn splat(value: f64) -> __m512d = _mm512_set1_pd;
+        fn mul(a: __m512d, b: __m512d) -> __m512d = _mm512_mul_pd;
     }
 }

@@ -12,6 +12,12 @@ impl ByteLanes for Avx512<true> {
     type Words = __m512i;
     const SHORT_SUMS: bool = false;
 
+    intrinsics! {
+        fn add_words(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32;
+        fn to_floats(words: __m512i) -> __m512 = _mm512_cvtepi32_ps;
+        fn code_sizes(vector: __m512) -> __m512 = _mm512_abs_ps;
+    }
+
     #[inline(always)]
     fn load_codes(self, words: &[u32]) -> __m512i {
         read(words)
@@ -33,23 +39,8 @@ impl ByteLanes for Avx512<true> {
     }
 
     #[inline(always)]
-    fn add_words(self, a: __m512i, b: __m512i) -> __m512i {
-        in_registers!(_mm512_add_epi32(a, b))
-    }
-
-    #[inline(always)]
-    fn to_floats(self, words: __m512i) -> __m512 {
-        in_registers!(_mm512_cvtepi32_ps(words))
-    }
-
-    #[inline(always)]
     fn low_bytes(self, [a, b, ..]: [__m512; 4]) -> [u32; 8] {
         cast(in_registers!([_mm512_cvtepi32_epi8(cast(a)), _mm512_cvtepi32_epi8(cast(b))]))
-    }
-
-    #[inline(always)]
-    fn code_sizes(self, vector: __m512) -> __m512 {
-        in_registers!(_mm512_abs_ps(vector))
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{Duplicate, rank};
-use crate::search::join::Scanner;
+use crate::search::driver::scan_all;
 use crate::search::later_hits::{LEAST_CAP, LaterHits};
 use crate::{Error, Hit, RowSet, Search, memory};
 
@@ -141,7 +141,7 @@ fn matches_among(
     k: usize,
 ) -> Result<Vec<Vec<Hit>>, Error> {
     let search = Search { k, filter: None, ..matches.search.within(rows) };
-    Scanner::new(matches.join, &search, matches.tracker).scan(queries)
+    scan_all(matches.join, &search, queries, matches.tracker, &|_| matches.tracker.check())
 }
 
 fn score_against_roots(matches: LaterHits, mut forest: Forest) -> Result<Vec<Duplicate>, Error> {

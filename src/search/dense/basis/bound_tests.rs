@@ -55,7 +55,8 @@ fn fit(encoder: Encoder, values: &[f32], axes: Option<usize>) -> Basis {
     let positions = Vec::from_iter(0..rows.len());
     let sampler = Sampler::new(encoder, &store, &positions).unwrap();
     let sample = sampler.draw(rows.len(), context).unwrap();
-    let axes = axes.and_then(|count| Axes::fit([sample.rows(); 2], count, context, &|| Ok(())).unwrap());
+    let axes =
+        axes.and_then(|count| Axes::fit([sample.rows(); 2], count, context, &|| Ok(())).unwrap());
     let step = encoder.relative_step(axes.as_ref(), sample.rows()).unwrap();
     Basis::new(sampler.mean, axes, sampler.typical_norm, step)
 }

@@ -21,7 +21,7 @@ use crate::exec::{Axis, Grid, Tracker, Workers, runs};
 use crate::kernel::cascade::Target;
 use crate::kernel::codes::{Line, Panels, Record, Shape};
 use crate::kernel::ordered::{ordered, sort_by};
-use crate::search::driver::{Scan, orient, scan_all};
+use crate::search::driver::{Scan, scan_all};
 use crate::{Error, Hit, Search, memory};
 
 /// Whether the method pays for this search among this many `rows`.
@@ -65,7 +65,9 @@ pub fn find(
     let again = Vec::from_iter((0..count).filter(|&row| found[row].is_none()));
     let one_more = Search { k: search.k + 1, ..*search };
     let queries = Vec::from_iter(again.iter().map(|&row| positions[row]));
-    let redone = scan_all(scan, &one_more, &queries, tracker, !is_symmetric)?;
+    let redone = scan_all(scan, &one_more, &queries, tracker, &|block| {
+        tracker.advance(if is_symmetric { 0 } else { block.len() })
+    })?;
     again.into_iter().zip(redone).for_each(|(row, hits)| found[row] = Some(hits));
     Ok(found.into_iter().flatten().collect())
 }
@@ -143,7 +145,6 @@ impl SelfJoin<'_> {
                 scorer.rows.floats(scorer.backend, &positions[rows.clone()], &mut widened)?;
             for ((out, row), values) in found.iter_mut().zip(rows).zip(values) {
                 *out = lists.finish(row, values, scorer)?.0;
-                out.iter_mut().for_each(|hits| orient(scorer.metric, hits));
             }
             self.tracker.check()
         })
