@@ -16,6 +16,7 @@ use crate::kernel::exact::select::{Keys, row_of};
 use crate::search::best::Best;
 use crate::search::dense::plan::suits_panels;
 use crate::search::dense::tuning::{chunk_rows, sorted_rows};
+use crate::search::merge::merge_parts;
 use crate::{Error, Hit, memory};
 
 /// Hands `sink` the hits of each query among the rows at the ascending `positions`.
@@ -25,8 +26,20 @@ pub fn search(block: QueryBlock, positions: &[usize], sink: ListSink) -> Result<
         block.check_queries()?;
         return queries.iter().try_for_each(|_| sink(&mut Vec::new()));
     }
-    if positions.len() <= sorted_rows(dim) && !job.later_only && workers.count() == 1 {
-        return sort_scores(block, positions, sink);
+    if positions.len() <= sorted_rows(dim) && !job.later_only {
+        if workers.count() == 1 {
+            return sort_scores(block, positions, sink);
+        }
+        let shares = positions.chunks(positions.len().div_ceil(workers.count()));
+        let shares = workers.map(shares, |positions| {
+            let mut found = Vec::with_capacity(queries.len());
+            sort_scores(block, positions, &mut |hits| {
+                found.push(std::mem::take(hits));
+                Ok(())
+            })?;
+            Ok(found)
+        })?;
+        return merge_parts(shares, job.search.k)?.iter_mut().try_for_each(sink);
     }
 
     block.check_queries()?;
