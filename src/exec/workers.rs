@@ -1,6 +1,6 @@
 //! Shares the tasks of one job between the calling thread and its helpers.
 
-use std::iter::{Enumerate, Fuse};
+use std::iter;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -87,42 +87,26 @@ impl Workers<'_> {
     /// Runs `work` on each task.
     pub fn for_each<I: Iterator + Send>(
         self,
-        mut tasks: I,
+        tasks: I,
         work: impl Fn(I::Item) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
-        self.for_each_numbered(&mut tasks, &|_, task| work(task))
-    }
-
-    /// Not generic over the tasks' source or the work, of which the crate has dozens.
-    fn for_each_numbered<T>(
-        self,
-        tasks: &mut (dyn Iterator<Item = T> + Send),
-        work: &(dyn Fn(usize, T) -> Result<(), Error> + Sync),
-    ) -> Result<(), Error> {
-        let workers = self.for_tasks(tasks);
-        if workers.count == 1 {
-            return tasks.enumerate().try_for_each(|(number, task)| work(number, task));
-        }
-        let queue = Queue::new(tasks);
-        workers.share(&|turn| {
-            while let Some((number, task)) = queue.next(turn) {
-                work(number, task).map_err(|error| (number, error))?;
-                if (turn.is_over)() {
-                    return Ok(true);
-                }
-            }
-            Ok(false)
+        let workers = self.at_most(tasks.size_hint().1.unwrap_or(usize::MAX));
+        let queue = Queue(Mutex::new(tasks.enumerate().fuse()));
+        workers.share(&|on_start| {
+            let (number, task) = lock(&queue.0).next()?;
+            on_start();
+            Some(work(task).map_err(|error| (number, error)))
         })
     }
 
     /// The result of `work` for each task, in order.
     pub fn map<I: Iterator + Send, R: Send>(
         self,
-        mut tasks: I,
+        tasks: I,
         work: impl Fn(I::Item) -> Result<R, Error> + Sync,
     ) -> Result<Vec<R>, Error> {
         let results = Mutex::new(Vec::new());
-        self.for_each_numbered(&mut tasks, &|number, task| {
+        self.for_each(tasks.enumerate(), |(number, task)| {
             let result = work(task)?;
             let mut results = lock(&results);
             while results.len() <= number {
@@ -135,52 +119,21 @@ impl Workers<'_> {
         Ok(results.into_iter().map(|result| result.expect("every task ran")).collect())
     }
 
-    /// Folds the tasks into between 1 and [`count`](Self::count) states, and returns what `finish`
-    /// makes of each, in no particular order. A state may move to another thread between tasks.
-    pub fn fold<I: Iterator + Send, S: Send, R: Send>(
+    /// Runs `step` on each task with a state that no other thread is using, such as scratch memory or
+    /// partial sums. Returns the states, of which there are between 1 and [`count`](Self::count).
+    pub fn fold<I: Iterator + Send, S: Send>(
         self,
-        mut tasks: I,
+        tasks: I,
         start: impl Fn() -> Result<S, Error> + Sync,
         step: impl Fn(&mut S, I::Item) -> Result<(), Error> + Sync,
-        finish: impl Fn(S) -> Result<R, Error> + Sync,
-    ) -> Result<Vec<R>, Error> {
-        let workers = self.for_tasks(&tasks);
-        if workers.count == 1 {
-            let mut state = start()?;
-            tasks.try_for_each(|task| step(&mut state, task))?;
-            return Ok(vec![finish(state)?]);
-        }
-        let queue = Queue::new(&mut tasks);
-        // The states of helpers that are between turns.
-        let paused = Mutex::new(Vec::new());
-        let results = Mutex::new(Vec::new());
-
-        workers.share(&|turn| {
-            let mut kept = lock(&paused).pop();
-            while let Some((number, task)) = queue.next(turn) {
-                let mut state = kept.take().map_or_else(&start, Ok).map_err(|e| (number, e))?;
-                step(&mut state, task).map_err(|error| (number, error))?;
-                if (turn.is_over)() {
-                    lock(&paused).push(state);
-                    return Ok(true);
-                }
-                kept = Some(state);
-            }
-            if let Some(state) = kept {
-                let result = finish(state).map_err(|error| (usize::MAX, error))?;
-                lock(&results).push(result);
-            }
-            Ok(false)
+    ) -> Result<Vec<S>, Error> {
+        let idle = Mutex::new(vec![start()?]);
+        self.for_each(tasks, |task| {
+            let kept = lock(&idle).pop();
+            let mut state = kept.map_or_else(&start, Ok)?;
+            step(&mut state, task).map(|()| lock(&idle).push(state))
         })?;
-
-        let mut results = std::mem::take(&mut *lock(&results));
-        while let Some(state) = lock(&paused).pop() {
-            results.push(finish(state)?);
-        }
-        if results.is_empty() {
-            results.push(finish(start()?)?);
-        }
-        Ok(results)
+        Ok(std::mem::take(&mut *lock(&idle)))
     }
 
     /// Calls `work(first, chunk)` on chunks of `values`, where `first` numbers the chunk's first
@@ -216,31 +169,30 @@ impl Workers<'_> {
         })
     }
 
-    /// No more threads than there can be `tasks`.
-    fn for_tasks<T>(self, tasks: &dyn Iterator<Item = T>) -> Self {
-        self.at_most(tasks.size_hint().1.unwrap_or(usize::MAX))
-    }
-
-    /// Has the threads take turns until no task remains, or one fails.
-    fn share(self, take_turn: &TakeTurn) -> Result<(), Error> {
-        let (failed, earliest) = (AtomicBool::new(false), Mutex::new(None));
-        let has_failed = || failed.load(Relaxed);
-        let work = |turn: Turn| {
-            let is_over = &|| has_failed() || (turn.is_over)();
-            !has_failed()
-                && take_turn(Turn { is_over, ..turn }).unwrap_or_else(|failure| {
+    /// Has the threads run tasks until none remains, or one fails. It is not generic over the tasks, of
+    /// which the crate has dozens of kinds.
+    fn share(self, run_next: &RunNext) -> Result<(), Error> {
+        if self.count == 1 {
+            return iter::from_fn(|| run_next(&|| ()))
+                .try_for_each(|result| result.map_err(|e| e.1));
+        }
+        let (failed, failures) = (AtomicBool::new(false), Mutex::new(Vec::new()));
+        let take_turn = |turn: Turn| {
+            while !failed.load(Relaxed)
+                && let Some(result) = run_next(turn.recruit)
+            {
+                if let Err(failure) = result {
                     failed.store(true, Relaxed);
-                    let mut earliest = lock(&earliest);
-                    *earliest = earliest
-                        .take()
-                        .into_iter()
-                        .chain([failure])
-                        .min_by_key(|&(number, _)| number);
-                    false
-                })
+                    lock(&failures).push(failure);
+                } else if (turn.is_over)() {
+                    return true;
+                }
+            }
+            false
         };
-        self.run(&work, &mut |turn| _ = work(turn));
-        lock(&earliest).take().map_or(Ok(()), |(_, error)| Err(error))
+        self.run(&take_turn, &mut |turn| _ = take_turn(turn));
+        let earliest = lock(&failures).drain(..).min_by_key(|&(number, _)| number);
+        earliest.map_or(Ok(()), |(_, error)| Err(error))
     }
 
     /// Runs `caller` on this thread, and `helper` on the others for as long as it returns true.
@@ -263,26 +215,14 @@ pub(super) struct Turn<'a> {
     pub is_over: &'a dyn Fn() -> bool,
 }
 
-/// Runs tasks until the turn is over, and returns whether any may remain. An error comes with the
-/// number of its task.
-type TakeTurn<'a> = dyn Fn(Turn) -> Result<bool, (usize, Error)> + Sync + 'a;
+/// Takes a task if one is left, calls its argument, and runs the task. An error comes with the number of
+/// its task.
+type RunNext<'a> = dyn Fn(&dyn Fn()) -> Option<Result<(), (usize, Error)>> + Sync + 'a;
 
-/// Hands out tasks with their numbers, to any thread. It has its cache lines to itself, since it
-/// lies on the caller's stack among the data that all tasks read.
+/// The tasks that have not started. They have their cache lines to themselves, since they lie on the
+/// caller's stack among the data that all tasks read.
 #[repr(align(128))]
-struct Queue<'a, T>(Mutex<Fuse<Enumerate<&'a mut (dyn Iterator<Item = T> + Send)>>>);
-
-impl<'a, T> Queue<'a, T> {
-    fn new(tasks: &'a mut (dyn Iterator<Item = T> + Send)) -> Self {
-        Self(Mutex::new(tasks.enumerate().fuse()))
-    }
-
-    fn next(&self, turn: Turn) -> Option<(usize, T)> {
-        let task = lock(&self.0).next()?;
-        (turn.recruit)();
-        Some(task)
-    }
-}
+struct Queue<I>(Mutex<I>);
 
 /// A panic that poisons a lock reaches the caller anyway, which then uses no result.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

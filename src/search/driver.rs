@@ -153,8 +153,9 @@ impl<'a> BatchPlan<'a> {
         let most = most.min(BLOCK_TIME / cost).max(least.min(most));
         // With too few for every thread to have its own, the threads share the rows of each block.
         let is_shared = workers.count() == 1 || queries / workers.count() < least;
-        // A thread gets several blocks only if they are not tiny.
-        let own = least.max((queries / workers.count()).min(most / 4));
+        // All threads get the same number of blocks, and several only if those are not tiny.
+        let share = queries / workers.count();
+        let own = least.max(share / (share / most.div_ceil(4)).max(1));
         let axis = Axis { len: queries, least: if is_shared { most } else { own }, most };
         let block = workers.grid(axis, Axis::any(1)).first.step;
         Self { search, block, workers: if is_shared { workers.at_most(1) } else { workers } }

@@ -78,9 +78,8 @@ pub fn search<'s, T: Element>(
             faulty.map_or(Ok(()), |row| Err(Error::NonFiniteRow { row }))?;
             tracker.advance(run.len())
         },
-        Best::finish,
     )?;
-    let mut hits = merge_lists(shards, search.k)?;
+    let mut hits = merge_lists(workers.map(shards.into_iter(), Best::finish)?, search.k)?;
     orient(metric, &mut hits);
     Ok(hits)
 }

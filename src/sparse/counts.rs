@@ -92,7 +92,7 @@ fn check_unsorted(rows: Rows, context: Context) -> Result<(), Error> {
         tracker.advance(piece.len())
     };
     let (workers, tasks) = (context.workers(rows.entries()), rows.pieces(TASK, TASK));
-    workers.fold(tasks, || Ok(vec![u16::MAX; len]), check, |_| Ok(())).map(drop)
+    workers.fold(tasks, || Ok(vec![u16::MAX; len]), check).map(drop)
 }
 
 fn check_row(rows: Rows, row: usize) -> Result<(), Error> {

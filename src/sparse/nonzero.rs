@@ -73,7 +73,7 @@ pub fn nonzero_cosines_with(a: Rows, b: Rows, context: Context) -> Result<Matrix
         write_entries(rows, &parts, sums, columns, values);
         tracker.advance(rows.len())
     };
-    workers.fold(tasks, || memory::zeros(b.len().min(MAX_ROWS), 1), write, |_| Ok(()))?;
+    workers.fold(tasks, || memory::zeros(b.len().min(MAX_ROWS), 1), write)?;
     Ok(Matrix { offsets, columns, values, dim: b.len() }.without_zeros())
 }
 

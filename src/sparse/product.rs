@@ -101,7 +101,7 @@ fn through_postings(a: Rows, b: Rows, out: &mut [f32], context: Context) -> Resu
         }
         tracker.advance(out.len())
     };
-    workers.fold(tasks, || memory::zeros(b.len().min(MAX_ROWS), 1), fill, |_| Ok(())).map(drop)
+    workers.fold(tasks, || memory::zeros(b.len().min(MAX_ROWS), 1), fill).map(drop)
 }
 
 /// Consecutive rows of the right-hand side, transposed.

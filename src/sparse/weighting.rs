@@ -32,7 +32,7 @@ pub(super) fn column_sums<S: AddAssign + Zeroable + Send>(
         }
         tracker.advance(columns.len())
     };
-    let tables = workers.fold(tasks, || memory::zeros(vocabulary.len() + 1, 1), add, Ok)?;
+    let tables = workers.fold(tasks, || memory::zeros(vocabulary.len() + 1, 1), add)?;
     let sums = tables.into_iter().reduce(|mut sums, table| {
         sums.iter_mut().zip(table).for_each(|(sum, more)| *sum += more);
         sums

@@ -208,7 +208,8 @@ impl Scan for Queries<'_> {
         let vectors = Vec::from_iter(queries.iter().map(|&query| self.get(query)));
         let new_best = |_| Best::new(search.k, search.threshold);
         // A segment's lists stay in the cache for the whole block of queries.
-        let shards = context.workers(cost).at_most(segments.len()).fold(
+        let workers = context.workers(cost).at_most(segments.len());
+        let states = workers.fold(
             segments.iter(),
             || Ok((Scratch::default(), Vec::from_iter(queries.iter().map(new_best)))),
             |(scratch, bests), segment| {
@@ -220,8 +221,8 @@ impl Scan for Queries<'_> {
                     },
                 )
             },
-            |(_, bests)| bests.into_iter().map(Best::finish).collect(),
         )?;
-        merge_parts(shards, search.k)
+        let finish = |(_, bests): (_, Vec<Best>)| bests.into_iter().map(Best::finish).collect();
+        merge_parts(workers.map(states.into_iter(), finish)?, search.k)
     }
 }
