@@ -97,9 +97,12 @@ impl Vectors {
 const VALUES_PER_TASK: usize = 1 << 16;
 
 /// Copies `from` to the end of `to`. The time goes into page faults, which threads can share.
-fn copy_values(from: &[f32], to: &mut Vec<f32>) -> Result<()> {
-    memory::reserve(to, from.len())?;
-    to.par_extend(from.par_iter().with_min_len(VALUES_PER_TASK));
+fn copy_rows(from: Rows<'_>, to: &mut Vec<f32>) -> Result<()> {
+    let (start, len) = (to.len(), from.len() * from.dim());
+    memory::reserve(to, len)?;
+    to.par_extend(rayon::iter::repeat_n(0.0, len).with_min_len(VALUES_PER_TASK));
+    let rows = to[start..].par_chunks_mut(from.dim()).with_min_len(VALUES_PER_TASK / from.dim());
+    rows.enumerate().for_each(|(row, out)| out.copy_from_slice(from.row(row)));
     Ok(())
 }
 
@@ -107,10 +110,11 @@ fn copy_values(from: &[f32], to: &mut Vec<f32>) -> Result<()> {
 /// never hold much more than the values. A vector can only shrink from its end, hence the reversal.
 fn move_values(from: &mut Vec<f32>, to: &mut Vec<f32>) -> Result<()> {
     const STEP: usize = 4 << 20;
-    if from.len() <= STEP {
-        return copy_values(from, to);
-    }
     memory::reserve(to, from.len())?;
+    if from.len() <= STEP {
+        to.par_extend(from.par_iter().with_min_len(VALUES_PER_TASK));
+        return Ok(());
+    }
     let half = from.len() / 2;
     let (front, back) = from.split_at_mut(half);
     let opposites = front.par_iter_mut().zip(back.par_iter_mut().rev());
@@ -171,11 +175,12 @@ pub enum Values {
         values: Vec<f32>,
         dim: usize,
     },
-    /// Aligned f32 values in this machine's byte order.
+    /// Aligned f32 values in this machine's byte order, in rows that start `stride` values apart.
     Mapped {
         file: Mmap,
         bytes: Range<usize>,
         dim: usize,
+        stride: usize,
     },
     Sparse(sparse::Matrix),
 }
@@ -188,9 +193,7 @@ impl Values {
         match (&*self, &mut other) {
             (Self::Sparse(_), _) | (_, Self::Sparse(_)) => self.make_sparse()?,
             (_, Self::Owned { values, .. }) => return move_values(values, self.make_owned()?),
-            (_, Self::Mapped { file, bytes, .. }) => {
-                return copy_values(bytemuck::cast_slice(&file[bytes.clone()]), self.make_owned()?);
-            }
+            (_, Self::Mapped { .. }) => return copy_rows(other.dense()?, self.make_owned()?),
         };
         let rows = other.make_sparse()?;
         let Self::Sparse(matrix) = self else { unreachable!("it was just made sparse") };
@@ -198,10 +201,10 @@ impl Values {
     }
 
     fn make_owned(&mut self) -> Result<&mut Vec<f32>> {
-        if let Self::Mapped { file, bytes, dim } = self {
+        if let Self::Mapped { dim, .. } = *self {
             let mut values = Vec::new();
-            copy_values(bytemuck::cast_slice(&file[bytes.clone()]), &mut values)?;
-            *self = Self::Owned { values, dim: *dim };
+            copy_rows(self.dense()?, &mut values)?;
+            *self = Self::Owned { values, dim };
         }
         match self {
             Self::Owned { values, .. } => Ok(values),
@@ -219,8 +222,8 @@ impl Values {
     pub fn dense(&self) -> Result<Rows<'_>> {
         Ok(match self {
             Self::Owned { values, dim } => Rows::new(values, *dim)?,
-            Self::Mapped { file, bytes, dim } => {
-                Rows::new(bytemuck::cast_slice(&file[bytes.clone()]), *dim)?
+            Self::Mapped { file, bytes, dim, stride } => {
+                Rows::strided(bytemuck::cast_slice(&file[bytes.clone()]), *dim, *stride)?
             }
             Self::Sparse(_) => bail!(NOT_DENSE),
         })

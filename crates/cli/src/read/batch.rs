@@ -38,7 +38,8 @@ impl Batch {
     pub fn push_row(&mut self, parse: impl FnOnce(&mut Vec<f64>) -> Result<()>) -> Result<()> {
         self.row.clear();
         parse(&mut self.row)?;
-        self.check_len(self.row.len())?;
+        check_len(self.row.len(), self.dim)?;
+        self.dim = self.row.len();
         let start = self.values.len();
         self.values.resize(start + self.dim, 0.0);
         self.is_rescaled |= narrow(&self.row, &mut self.values[start..])?;
@@ -51,16 +52,6 @@ impl Batch {
         memory::reserve(&mut self.values, self.dim)?;
         self.values.extend(bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value)));
         ensure!(all_finite(&self.values[start..]), NOT_FINITE);
-        Ok(())
-    }
-
-    pub fn check_len(&mut self, len: usize) -> Result<()> {
-        ensure!(len > 0, "the row has no values");
-        if self.dim == 0 {
-            self.dim = len;
-        }
-        let dim = self.dim;
-        ensure!(len == dim, "the row has {}, but the first has {dim}", count(len, "value"));
         Ok(())
     }
 
@@ -120,6 +111,14 @@ impl Batch {
 
 pub const NOT_FINITE: &str = "a value is NaN or infinity";
 
+/// Refuses a row of `len` values. The first row has `dim`, or this is the first and `dim` is 0.
+#[inline]
+pub fn check_len(len: usize, dim: usize) -> Result<()> {
+    ensure!(len > 0, "the row has no values");
+    ensure!(len == dim || dim == 0, "the row has {}, but the first has {dim}", count(len, "value"));
+    Ok(())
+}
+
 /// Rounds a row to f32, and says whether it had to be scaled to keep its direction.
 #[inline]
 pub fn narrow(row: &[f64], out: &mut [f32]) -> Result<bool> {
@@ -144,7 +143,7 @@ pub fn round(values: &[f64], out: &mut [f32]) -> bool {
 
 /// Writes `columns` side by side, at the start of rows that are `stride` values apart.
 pub fn transpose(columns: &[&[f32]], out: &mut [f32], stride: usize) {
-    /// Half a cache line of each row is written at once.
+    /// So many neighbouring values of a row are written at once.
     const TILE: usize = 8;
     let (tiles, rest) = columns.as_chunks::<TILE>();
     for (tile, columns) in tiles.iter().enumerate() {

@@ -1,17 +1,16 @@
 //! `.fvecs`, `.ivecs` and `.bvecs`: for each row, its length as a 32-bit integer and then its values,
 //! which are f32, i32 or u8.
 
-use std::io::Read;
-use std::iter;
-
 use anyhow::{Context, Result, ensure};
+use cosimd::memory;
+use rayon::prelude::*;
 
-use super::batch::{Batch, NOT_FINITE, all_finite};
+use super::batch::{NOT_FINITE, all_finite, check_len};
 use super::format::Format;
-use super::lines::{BLOCK_BYTES, LONGEST_LINE};
-use super::source::Source;
-use crate::vectors::Vectors;
+use super::source::{self, Source};
+use crate::vectors::{Values, Vectors};
 
+const LEN_BYTES: usize = size_of::<u32>();
 const CUT_OFF: &str = "the file ends inside the row";
 
 /// Whether the bytes start with two rows of f32 of the same length. The format has no other mark.
@@ -26,53 +25,55 @@ pub fn starts_as_fvecs(head: &[u8]) -> bool {
 }
 
 pub fn read(source: Source, format: Format) -> Result<Vectors> {
-    match format {
-        Format::Bvecs => read_as(source, |[value]| value.into()),
-        Format::Ivecs => read_as(source, |value| i32::from_le_bytes(value) as f32),
-        _ => read_as(source, f32::from_le_bytes),
-    }
+    let dim = split_row(source.head(), 0).context("row 0")?.0;
+    let file = source::map(&source.into_file()?)?;
+    let values = match format {
+        Format::Bvecs => convert(&file, dim, |[value]| value.into()),
+        Format::Ivecs => convert(&file, dim, |value| i32::from_le_bytes(value) as f32),
+        _ if cfg!(target_endian = "big") => convert(&file, dim, f32::from_le_bytes),
+        _ => {
+            check(&file, dim, |values: &[[u8; 4]]| all_finite(bytemuck::cast_slice(values)))?;
+            Ok(Values::Mapped { bytes: LEN_BYTES..file.len(), file, dim, stride: dim + 1 })
+        }
+    };
+    values.map(Vectors::new)
 }
 
-fn read_as<const N: usize>(
-    source: Source,
+fn convert<const N: usize>(
+    file: &[u8],
+    dim: usize,
     decode: impl Fn([u8; N]) -> f32 + Sync,
-) -> Result<Vectors> {
-    let mut batch = Batch::default();
-    split_row(source.head(), &mut batch).context("row 0")?;
-    let dim = batch.dim;
-    ensure!(
-        dim <= LONGEST_LINE / N,
-        "row 0: {dim} values are over the limit of {} MiB",
-        LONGEST_LINE >> 20
-    );
-    let row_bytes = size_of::<u32>() + dim * N;
-    let block_rows = BLOCK_BYTES.div_ceil(row_bytes);
+) -> Result<Values> {
+    check(file, dim, |values| values.iter().all(|&value| decode(value).is_finite()))?;
+    let rows = file.par_chunks(LEN_BYTES + dim * N);
+    let mut values = memory::zeros(rows.len(), dim)?;
+    rows.zip(values.par_chunks_mut(dim)).for_each(|(row, out)| {
+        let row = row[LEN_BYTES..].as_chunks().0;
+        out.iter_mut().zip(row).for_each(|(out, &value)| *out = decode(value));
+    });
+    Ok(Values::Owned { values, dim })
+}
 
-    let mut reader = source.into_reader();
-    let mut next_block = move || {
-        let mut bytes = Vec::with_capacity(2 * BLOCK_BYTES);
-        reader.by_ref().take((block_rows * row_bytes) as u64).read_to_end(&mut bytes)?;
-        anyhow::Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
-    };
-    let blocks = iter::from_fn(move || next_block().transpose()).enumerate();
-    let blocks = blocks.map(|(block, bytes)| Ok((block * block_rows, bytes?)));
-    let push_row = |bytes: &[u8], batch: &mut Batch| {
-        let (values, start) = (split_row(bytes, batch)?, batch.values.len());
-        ensure!(bytes.len() == row_bytes, CUT_OFF);
-        batch.values.extend(values.as_chunks().0.iter().map(|&value| decode(value)));
-        ensure!(all_finite(&batch.values[start..]), NOT_FINITE);
+/// Refuses the first row that has not `dim` values of `N` bytes, or whose values are not finite.
+fn check<const N: usize>(
+    file: &[u8],
+    dim: usize,
+    are_finite: impl Fn(&[[u8; N]]) -> bool + Sync,
+) -> Result<()> {
+    let check_row = |bytes| {
+        let values = split_row(bytes, dim)?.1.as_chunks().0;
+        ensure!(values.len() == dim, CUT_OFF);
+        ensure!(are_finite(values), NOT_FINITE);
         Ok(())
     };
-    batch.gather(blocks, |(first_row, bytes), batch| {
-        (first_row..).zip(bytes.chunks(row_bytes)).try_for_each(|(row, bytes)| {
-            push_row(bytes, batch).with_context(|| format!("row {row}"))
-        })
-    })?;
-    batch.into_vectors()
+    let rows = file.par_chunks(dim.saturating_mul(N).saturating_add(LEN_BYTES)).enumerate();
+    let fault = rows.find_map_first(|(row, bytes)| Some((row, check_row(bytes).err()?)));
+    fault.map_or(Ok(()), |(row, fault)| Err(fault.context(format!("row {row}"))))
 }
 
-/// Checks the length at the start of a row, and returns what follows it.
-fn split_row<'a>(bytes: &'a [u8], batch: &mut Batch) -> Result<&'a [u8]> {
+/// The length at the start of a row, which must be `dim` unless that is 0, and what follows it.
+fn split_row(bytes: &[u8], dim: usize) -> Result<(usize, &[u8])> {
     let (&len, values) = bytes.split_first_chunk().context(CUT_OFF)?;
-    batch.check_len(u32::from_le_bytes(len) as usize).map(|()| values)
+    let len = u32::from_le_bytes(len) as usize;
+    check_len(len, dim).map(|()| (len, values))
 }

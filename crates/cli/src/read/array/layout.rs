@@ -85,7 +85,7 @@ impl Layout {
         );
         if let Some(values) = self.in_place(bytes) {
             check_finite(values, dim)?;
-            return Ok(Vectors::new(Values::Mapped { file, bytes: self.bytes, dim }));
+            return Ok(Vectors::new(Values::Mapped { file, bytes: self.bytes, dim, stride: dim }));
         }
         let (values, is_rescaled) = match (self.kind, self.element_bytes) {
             (Kind::Float, 8) => self.narrow(bytes, dim)?,

@@ -8,7 +8,7 @@ use super::pandas::{Index, Range};
 use super::profile::profile;
 use super::{cells, spark};
 use crate::labels::Labels;
-use crate::read::batch::{Batch, narrow, transpose};
+use crate::read::batch::{Batch, check_len, narrow, transpose};
 use crate::read::columns::{Content, Roles};
 use crate::read::number;
 use crate::read::options::Options;
@@ -128,7 +128,7 @@ fn measure(array: &dyn Array) -> Result<(Reading, usize)> {
     }
     let mut values = Vec::new();
     append_vector(array, 0, &mut values)?;
-    Batch::default().check_len(values.len())?;
+    check_len(values.len(), 0)?;
     Ok((Reading::Vectors, values.len()))
 }
 
@@ -163,7 +163,7 @@ impl Rows<'_> {
         self.for_each(|array, row| {
             values.clear();
             append_vector(array, row, &mut values)?;
-            batch.check_len(values.len())?;
+            check_len(values.len(), dim)?;
             batch.is_rescaled |=
                 narrow(&values, &mut out[row * dim..][..dim]).ok().context(NOT_FINITE)?;
             Ok(())
@@ -172,10 +172,9 @@ impl Rows<'_> {
 
     fn sparse_vectors(&self, dim: usize, batch: &mut Batch) -> Result<()> {
         let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
-        let mut lengths = Batch::new(dim);
         self.for_each(|array, row| {
             let vector = spark::Vector::new(array, row)?;
-            lengths.check_len(vector.size)?;
+            check_len(vector.size, dim)?;
             let start = columns.len();
             columns.extend(vector.indices);
             offsets.push(columns.len());
