@@ -74,6 +74,19 @@ fn a_clone_that_gave_a_position_to_another_id_refuses_the_set() {
 }
 
 #[test]
+fn a_union_of_sets_of_diverged_clones_is_refused_by_both() {
+    let base = Index::new(ones(1)).unwrap().with_ids(["old"]).unwrap();
+    let (mut first, mut second) = (base.clone(), base);
+    first.upsert(["a"], ones(1)).unwrap();
+    second.upsert(["b", "c"], ones(2)).unwrap();
+    let both = &first.row_set(["a"]).unwrap() | &second.row_set(["c"]).unwrap();
+    assert_eq!(
+        [&first, &second].map(|index| both.check(index)),
+        [const { Err(Error::ForeignRowSet) }; 2]
+    );
+}
+
+#[test]
 fn sets_give_the_rows_of_their_ids_in_any_clone() {
     let random = &mut random(31);
     // The larger scale passes the sizes at which chunks split and ids are looked up in bulk.

@@ -6,7 +6,8 @@ use super::{AnyIndex, AnyRow, AnyRows};
 use crate::{Context, Error, RowSet};
 
 impl AnyIndex<'_> {
-    /// As [`Index::add`](crate::Index::add). An index with ids takes `upsert` instead.
+    /// As [`Index::add`](crate::Index::add). An index with ids takes `upsert` instead. To pass a
+    /// context, call [`extend_with`](Self::extend_with).
     pub fn add<'r>(&mut self, row: impl Into<AnyRow<'r>>) -> Result<usize, Error> {
         self.check_has_no_ids()?;
         self.index.add(row.into()).inspect(|added| self.lineage.advance(added + 1))

@@ -1,6 +1,7 @@
 //! The bytes of a file that is being loaded, and where they come from.
 
-use std::io::{ErrorKind, Read};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -43,6 +44,17 @@ impl Bytes {
         Self { range: 0..(*owner).as_ref().len(), owner, is_on_heap: false }
     }
 
+    /// `len` bytes that start on a cache line, written by `fill`.
+    fn filled(
+        len: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        let mut bytes: Vec<u8> = memory::zeros(len.saturating_add(ALIGNMENT), 1)?;
+        let start = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        fill(&mut bytes[start..start + len])?;
+        Ok(Self { owner: Arc::new(bytes), range: start..start + len, is_on_heap: true })
+    }
+
     pub fn len(&self) -> usize {
         self.range.len()
     }
@@ -77,33 +89,62 @@ impl Bytes {
 /// The part of a file that has not been taken yet.
 pub enum Source<'a> {
     Memory(Bytes),
+    /// A regular file, which threads can read in many places at once. Two load it a quarter faster.
+    #[cfg(unix)]
+    File(&'a File, Range<u64>),
     Reader(&'a mut dyn Read),
 }
 
-impl Source<'_> {
-    /// The next `len` bytes. What has to be read gets memory of its own that starts on a cache line,
-    /// so that an index keeps only the parts that it uses.
+impl<'a> Source<'a> {
+    pub fn of_file(file: &'a mut File) -> io::Result<Self> {
+        #[cfg(unix)]
+        if let Some(metadata) = Some(file.metadata()?).filter(|metadata| metadata.is_file()) {
+            return Ok(Self::File(file, 0..metadata.len()));
+        }
+        Ok(Self::Reader(file))
+    }
+
+    /// The number of bytes, if it is known.
+    pub fn len(&self) -> Option<u64> {
+        match self {
+            Self::Memory(bytes) => Some(bytes.len() as u64),
+            #[cfg(unix)]
+            Self::File(_, rest) => Some(rest.end - rest.start),
+            Self::Reader(_) => None,
+        }
+    }
+
+    /// The next `len` bytes. What has to be read gets memory of its own, so that an index keeps only
+    /// the parts that it uses.
     pub fn take(&mut self, len: usize, context: Context) -> Result<Bytes, Error> {
         let cut_off = || invalid("it is cut off");
+        if self.len().is_some_and(|rest| rest < len as u64) {
+            return Err(cut_off());
+        }
+        let tracker = context.tracker(0);
+        let finish_read = |result: io::Result<()>| match result {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(cut_off()),
+            result => result.map_err(Error::from).and_then(|()| tracker.check()),
+        };
         match self {
-            Self::Memory(rest) if rest.len() < len => Err(cut_off()),
             Self::Memory(rest) => {
                 let range = rest.range.start..rest.range.start + len;
                 rest.range.start = range.end;
                 Ok(Bytes { range, ..rest.clone() })
             }
-            Self::Reader(reader) => {
-                let mut bytes: Vec<u8> = memory::zeros(len.saturating_add(ALIGNMENT), 1)?;
-                let start = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-                for chunk in bytes[start..start + len].chunks_mut(CHUNK) {
-                    reader.read_exact(chunk).map_err(|error| match error.kind() {
-                        ErrorKind::UnexpectedEof => cut_off(),
-                        _ => error.into(),
-                    })?;
-                    context.tracker(0).check()?;
-                }
-                Ok(Bytes { owner: Arc::new(bytes), range: start..start + len, is_on_heap: true })
-            }
+            #[cfg(unix)]
+            Self::File(file, rest) => Bytes::filled(len, |bytes| {
+                use std::os::unix::fs::FileExt;
+
+                let chunks = bytes.chunks_mut(CHUNK).zip((rest.start..).step_by(CHUNK));
+                rest.start += len as u64;
+                // About four bytes take a nanosecond.
+                let workers = context.workers(len / 4);
+                workers.for_each(chunks, |(chunk, at)| finish_read(file.read_exact_at(chunk, at)))
+            }),
+            Self::Reader(reader) => Bytes::filled(len, |bytes| {
+                bytes.chunks_mut(CHUNK).try_for_each(|chunk| finish_read(reader.read_exact(chunk)))
+            }),
         }
     }
 }

@@ -22,12 +22,8 @@ pub struct Container {
 pub type Unverified = (Bytes, u32);
 
 impl Container {
-    /// Reads the header alone. `file_len` is the length of the whole file, if that is known.
-    pub fn open(
-        source: &mut Source,
-        file_len: Option<u64>,
-        context: Context,
-    ) -> Result<Self, Error> {
+    /// Reads the header alone.
+    pub fn open(source: &mut Source, context: Context) -> Result<Self, Error> {
         let malformed =
             |cause: &str| invalid(format!("it is cut off, damaged or of another format ({cause})"));
         let prefix = source.take(PREFIX, context)?;
@@ -38,9 +34,7 @@ impl Container {
         let text = [prefix.as_slice(), source.take(len as usize, context)?.as_slice()].concat();
         let header: Metadata = serde_json::from_slice(&text[PREFIX..])
             .map_err(|error| malformed(&error.to_string()))?;
-        if file_len
-            .is_some_and(|len| len.wrapping_sub(text.len() as u64) != header.data_len() as u64)
-        {
+        if source.len().is_some_and(|rest| rest != header.data_len() as u64) {
             return Err(malformed("its length is not what its header says"));
         }
         Ok(Self { header, header_checksum: crc32fast::hash(&text), tensors: Vec::new() })

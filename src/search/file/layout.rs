@@ -109,15 +109,14 @@ fn integer_tensor<'a>(name: &str, values: &'a [u64]) -> Tensor<'a> {
     Tensor::new(name, Dtype::U64, &[values.len()], [cast_slice(values)])
 }
 
-/// `len` is that of the file, if it is known. The tensor `skipped` is not compared with its checksum.
+/// The tensor `skipped` is not compared with its checksum.
 pub fn read(
     mut source: Source,
-    len: Option<u64>,
     skipped: Option<&str>,
     context: Context,
 ) -> Result<AnyIndex<'static>, Error> {
     check_byte_order()?;
-    let mut file = Container::open(&mut source, len, context)?;
+    let mut file = Container::open(&mut source, context)?;
     if file.text("format") != FORMAT {
         return Err(invalid("it is a safetensors file, but not a saved index"));
     }

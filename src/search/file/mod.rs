@@ -6,7 +6,7 @@ mod container;
 mod layout;
 mod writer;
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -122,16 +122,14 @@ impl AnyIndex<'static> {
     /// [`load`](Self::load) in `context`. Progress counts the bytes that have been checked.
     pub fn load_with(path: impl AsRef<Path>, context: Context) -> Result<Self, Error> {
         naming(path.as_ref(), || {
-            let mut file = File::open(&path)?;
-            let len = Some(file.metadata()?).filter(Metadata::is_file).map(|file| file.len());
-            layout::read(Source::Reader(&mut file), len, None, context)
+            layout::read(Source::of_file(&mut File::open(&path)?)?, None, context)
         })
     }
 
     /// [`load`](Self::load) from `reader`, which is read up to the end of the index and no further.
     /// Dense rows are read straight to where they stay. See [`save_to`](Self::save_to).
     pub fn load_from(mut reader: impl Read, context: Context) -> Result<Self, Error> {
-        layout::read(Source::Reader(&mut reader), None, None, context)
+        layout::read(Source::Reader(&mut reader), None, context)
     }
 
     /// [`load`](Self::load) from the bytes of a file. Dense rows are used where they lie if the
@@ -149,8 +147,7 @@ impl AnyIndex<'static> {
         bytes: impl AsRef<[u8]> + Send + Sync + 'static,
         context: Context,
     ) -> Result<Self, Error> {
-        let len = Some(bytes.as_ref().len() as u64);
-        layout::read(Source::Memory(Bytes::new(Arc::new(bytes))), len, None, context)
+        layout::read(Source::Memory(Bytes::new(Arc::new(bytes))), None, context)
     }
 
     /// [`from_bytes`](Self::from_bytes) for a memory map: it does not compare dense rows with their
@@ -170,8 +167,7 @@ impl AnyIndex<'static> {
         map: impl AsRef<[u8]> + Send + Sync + 'static,
         context: Context,
     ) -> Result<Self, Error> {
-        let len = Some(map.as_ref().len() as u64);
-        layout::read(Source::Memory(Bytes::new(Arc::new(map))), len, Some("rows"), context)
+        layout::read(Source::Memory(Bytes::new(Arc::new(map))), Some("rows"), context)
     }
 }
 

@@ -15,8 +15,9 @@ use super::{ALIGNMENT, MAX_HEADER, PREFIX};
 use crate::exec::Tracker;
 use crate::{Context, Error};
 
-/// The bytes that are gathered for one write. They stay in the L2 cache for their checksum and the copy.
-const BLOCK: usize = 256 << 10;
+/// The bytes that are gathered for one write. They stay in the L2 cache for their checksum and the
+/// copy, and Linux takes whole, aligned blocks a fifth faster than others.
+const BLOCK: usize = 512 << 10;
 
 /// A tensor to write.
 pub struct Tensor<'a> {
@@ -34,7 +35,7 @@ impl<'a> Tensor<'a> {
         shape: &[usize],
         pieces: impl IntoIterator<Item = &'a [u8]> + 'a,
     ) -> Self {
-        let pieces = Box::new(pieces.into_iter().flat_map(|piece| piece.chunks(BLOCK)));
+        let pieces = Box::new(pieces.into_iter());
         Self { name: name.to_owned(), dtype, shape: shape.to_vec(), pieces }
     }
 
@@ -42,19 +43,27 @@ impl<'a> Tensor<'a> {
         self.shape.iter().product::<usize>() * (self.dtype.bitsize() / 8)
     }
 
-    /// Returns the checksum.
-    fn write(self, out: &mut dyn Write, tracker: &Tracker) -> Result<u32, Error> {
-        let (mut pieces, mut block, mut hasher) =
-            (self.pieces.peekable(), Vec::new(), Hasher::new());
-        while pieces.peek().is_some() {
-            while let Some(piece) = pieces.next_if(|piece| block.len() + piece.len() <= BLOCK) {
-                block.extend_from_slice(piece);
+    /// Appends to `block`, which goes to `out` whenever it is full. Returns the checksum.
+    fn write(
+        self,
+        block: &mut Vec<u8>,
+        out: &mut dyn Write,
+        tracker: &Tracker,
+    ) -> Result<u32, Error> {
+        let (mut hasher, mut start) = (Hasher::new(), block.len());
+        for mut piece in self.pieces {
+            while let Some(part) = piece.split_off(..BLOCK - block.len()) {
+                block.extend_from_slice(part);
+                hasher.update(&block[start..]);
+                tracker.advance(block.len() - start)?;
+                out.write_all(block)?;
+                block.clear();
+                start = 0;
             }
-            hasher.update(&block);
-            out.write_all(&block)?;
-            tracker.advance(block.drain(..).len())?;
+            block.extend_from_slice(piece);
         }
-        Ok(hasher.finalize())
+        hasher.update(&block[start..]);
+        tracker.advance(block.len() - start).map(|()| hasher.finalize())
     }
 }
 
@@ -81,13 +90,12 @@ pub fn write(
     }
 
     let tracker = context.tracker(header.len() + padded.iter().map(Tensor::size).sum::<usize>());
-    out.write_all(&header)?;
-    tracker.advance(header.len())?;
-    let mut checksums = crc32fast::hash(&header).to_le_bytes().to_vec();
+    let (header, mut block) = (Tensor::new("", Dtype::U8, &[], [&header[..]]), Vec::new());
+    let mut checksums = header.write(&mut block, out, &tracker)?.to_le_bytes().to_vec();
     for tensor in padded {
-        checksums.extend(tensor.write(out, &tracker)?.to_le_bytes());
+        checksums.extend(tensor.write(&mut block, out, &tracker)?.to_le_bytes());
     }
-    Ok(out.write_all(&checksums)?)
+    Ok(out.write_all(&[block, checksums].concat())?)
 }
 
 fn header<'t, 'a: 't>(

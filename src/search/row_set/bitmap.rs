@@ -1,5 +1,6 @@
 //! A set of positions as words of 64 bits. Where the positions lie far apart, empty words are left out.
 
+use std::hint::select_unpredictable as select;
 use std::sync::OnceLock;
 
 const BITS: usize = u64::BITS as usize;
@@ -99,19 +100,22 @@ impl Bitmap {
     }
 
     /// Merges the words of two sets. `combine` must give 0 for two zeros.
-    pub fn merge(&self, other: &Self, combine: fn(u64, u64) -> u64) -> Self {
-        const END: Word = Word { number: usize::MAX, bits: 0 };
-        let (mut words, mut left, mut right) = (Vec::new(), 0, 0);
-        while left < self.words.len() || right < other.words.len() {
-            let (a, b) =
-                (self.words.get(left).unwrap_or(&END), other.words.get(right).unwrap_or(&END));
-            // Masks take the place of branches, which scattered positions would mispredict.
-            let (has_a, has_b) = (a.number <= b.number, b.number <= a.number);
-            let bits = combine(a.bits * u64::from(has_a), b.bits * u64::from(has_b));
-            words.push(Word { number: a.number.min(b.number), bits });
+    pub fn merge(&self, other: &Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        let (mut left, mut right) = (&self.words[..], &other.words[..]);
+        let mut words = Vec::with_capacity(left.len() + right.len());
+        // Neither this nor the loop branches on the words, since scattered positions defy prediction.
+        let mut push = |number, bits| {
+            words.push(Word { number, bits });
             words.truncate(words.len() - usize::from(bits == 0));
-            (left, right) = (left + usize::from(has_a), right + usize::from(has_b));
+        };
+        while let ([a, ..], [b, ..]) = (left, right) {
+            let (has_a, has_b) = (a.number <= b.number, b.number <= a.number);
+            let (x, y) = (select(has_a, a.bits, 0), select(has_b, b.bits, 0));
+            push(a.number.min(b.number), combine(x, y));
+            (left, right) = (&left[usize::from(has_a)..], &right[usize::from(has_b)..]);
         }
+        left.iter().for_each(|word| push(word.number, combine(word.bits, 0)));
+        right.iter().for_each(|word| push(word.number, combine(0, word.bits)));
         Self::of_words(words)
     }
 

@@ -142,7 +142,7 @@ impl RowSet {
     }
 
     /// The result is tied to all that this set and `other` are.
-    fn merge(&self, other: &Self, combine: fn(u64, u64) -> u64) -> Self {
+    fn merge(&self, other: &Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         let positions = self.positions.merge(&other.positions, combine).into();
         Self { positions, lineage: Lineage::union(&self.lineage, &other.lineage) }
     }

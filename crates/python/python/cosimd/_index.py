@@ -323,8 +323,6 @@ class Index:
         """
         if ids is None:
             return self._index.positions()
-        if len(self) and not self._has_ids:
-            raise ValueError("the rows of this index have no ids; give it ids when it is built")
         self._check_set(ids)
         return self._index.positions_of(_ids.ids(ids), True).view(np.intp)
 

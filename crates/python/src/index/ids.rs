@@ -113,14 +113,10 @@ pub fn all(py: Python, index: &AnyIndex) -> PyResult<Py<PyAny>> {
     if index.ids().next().is_some_and(is_text) {
         return Ok(shaped(py, objects(py, index.len(), index.ids())?, None));
     }
-    let mut integers = memory::zeros(index.len(), 1).map_err(exception)?;
-    run(py, index.len(), |context| {
-        context.for_each_chunk(&mut integers, 1, index.len(), |first, out| {
-            // Unlike `zip`, this lets the index run through each of its chunks in a tight loop.
-            let mut out = out.iter_mut();
-            index.ids().skip(first).try_for_each(|id| out.next().map(|out| *out = integer(id)));
-            Ok(())
-        })
+    let integers = run(py, index.len(), |_| {
+        let mut integers = memory::with_capacity(index.len())?;
+        index.ids().for_each(|id| integers.push(integer(id)));
+        Ok(integers)
     })?;
     Ok(shaped(py, integers, None))
 }
