@@ -102,7 +102,7 @@ impl Scan for HammingScan<'_> {
         // Queries are counted in whole panels.
         let panels = Axis {
             len: count.div_ceil(WIDEST_PANEL),
-            least: if rows * self.rows.dim() <= CACHED_BYTES { 1 } else { 4 },
+            least: if rows * self.rows.dim() <= CACHED_BYTES { 2 } else { 4 },
             most: (BLOCK_BYTES / self.rows.dim()).clamp(1, 256).div_ceil(WIDEST_PANEL),
         };
         // Ranges of rows are shorter than is efficient only if a thread would otherwise have no task.

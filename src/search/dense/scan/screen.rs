@@ -17,7 +17,6 @@ use super::{QueryBlock, Shortlists, exhaustive, nearest};
 use crate::exec::{Axis, Grid};
 use crate::kernel::codes::{Panels, Record};
 use crate::kernel::exact::PANEL_QUERIES;
-use crate::kernel::ordered::sort_by;
 use crate::search::dense::basis::{Basis, Encoder, Records, Role};
 use crate::search::dense::codes::{Centroid, Codes, Segment};
 use crate::search::dense::storage::{PositionList, Slots};
@@ -97,7 +96,7 @@ fn search_once(
     for Cluster { panels, basis, .. } in &mut clusters {
         panels.shape = panels.shape.truncated(records[*basis][0].levels.len());
     }
-    let order = assign_first_visitors(&mut clusters, encoded.iter().flat_map(|run| &run.nearest));
+    let first_visits = first_visits(&mut clusters, &encoded);
 
     let states = (0..count).map(|_| Mutex::default()).collect();
     let lists = Shortlists::new(job.search, count, rank)?;
@@ -107,11 +106,10 @@ fn search_once(
     // A threshold is only a hint to other tasks, so no task waits for the first visits to end.
     let passes = block.plan.tasks(workers.count(), screen.clusters.len().max(1)).tasks();
     let passes = passes.map(|(queries, range)| Task::Pass { queries, range });
-    let tasks = order.into_iter().map(Task::FirstVisit).chain(passes);
-    workers.for_each(tasks, |task| {
+    workers.for_each(first_visits.into_iter().chain(passes), |task| {
         (job.poll)()?;
         match task {
-            Task::FirstVisit(cluster) => screen.visit_first(cluster),
+            Task::FirstVisit { queries, cluster } => screen.visit_first(&queries, cluster),
             Task::Pass { queries, range } => {
                 let queries = &Vec::from_iter(queries);
                 if range.start == 0 {
@@ -141,7 +139,7 @@ fn encode_queries(
     centroids: &[Centroid],
 ) -> Result<Vec<Encoded>, Error> {
     let QueryBlock { job, queries, workers, plan, .. } = block;
-    let first_visits = nearest_clusters(centroids.len(), queries.len(), job.search.k);
+    let nearest_count = nearest_clusters(centroids.len(), queries.len(), job.search.k);
     let levels = |basis: &Basis| match plan.workload.unlike {
         0.0 => basis.levels_for(queries.len(), job.search.k),
         _ => basis.levels(),
@@ -161,27 +159,24 @@ fn encode_queries(
             records => records?,
         };
         let nearest =
-            nearest::find((bases[0], &records[0]), centroids, first_visits, encoder.backend)?;
+            nearest::find((bases[0], &records[0]), centroids, nearest_count, encoder.backend)?;
         Ok(Encoded { records, nearest })
     })
 }
 
-/// Gives each cluster the queries to which it is among the `nearest`. Returns the clusters that have any:
-/// first those that are the nearest of some query, then those that are the second nearest, and so on.
-fn assign_first_visitors<'n>(
-    clusters: &mut [Cluster],
-    nearest: impl Iterator<Item = &'n Vec<Hit>>,
-) -> Vec<usize> {
-    let mut places = vec![usize::MAX; clusters.len()];
-    for (query, nearest) in nearest.enumerate() {
+/// Gives each cluster the queries to which it is among the nearest, and returns the tasks of those visits.
+/// The visits to each query's very nearest come first, which saves a tenth of a search for 100 hits.
+fn first_visits(clusters: &mut [Cluster], encoded: &[Encoded]) -> Vec<Task> {
+    let count = clusters.len();
+    let mut visitors = vec![Vec::new(); 2 * count];
+    for (query, nearest) in encoded.iter().flat_map(|run| &run.nearest).enumerate() {
         for (place, &Hit { index, .. }) in nearest.iter().enumerate() {
             clusters[index].first_visitors.push(query);
-            places[index] = place.min(places[index]);
+            visitors[place.min(1) * count + index].push(query);
         }
     }
-    let mut order = Vec::from_iter((0..clusters.len()).filter(|&at| places[at] < usize::MAX));
-    sort_by(&mut order, &|cluster| places[cluster] as u32);
-    order
+    let visits = visitors.into_iter().enumerate().filter(|(_, queries)| !queries.is_empty());
+    visits.map(|(at, queries)| Task::FirstVisit { queries, cluster: at % count }).collect()
 }
 
 impl<'a> Cluster<'a> {
