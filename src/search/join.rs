@@ -64,9 +64,9 @@ pub fn pairs(
     let (search, metric) = (prepare(join, search)?, join.metric());
     let (rows, tracker) = &allowed_rows(join, &search)?;
     let later = LaterHits { join, search, rows, tracker, starts_small: false };
-    later.stream(&|_| true, &mut |rank, hits| {
+    later.stream(&|_| true, &mut |number, hits| {
         for Hit { index, score } in hits {
-            sink(Pair { first: rows[rank], second: index, score: metric.orient(score) })?;
+            sink(Pair { first: rows[number], second: index, score: metric.orient(score) })?;
         }
         ControlFlow::Continue(1)
     })

@@ -30,28 +30,28 @@ const HEADROOM: usize = 4;
 pub struct LaterHits<'a> {
     pub join: &'a dyn Scan,
     pub search: Search<'a>,
-    /// The live positions to search for, ascending. A row's rank is its place among them.
+    /// The live positions to search for, ascending. A row's number is its index in this list.
     pub rows: &'a [usize],
     pub tracker: &'a Tracker<'a>,
     /// Whether blocks start with one row and grow, since early hits may make later searches needless.
     pub starts_small: bool,
 }
 
-/// Takes a row's rank and hits, and returns the rows to count as progress, or breaks to stop.
+/// Takes a row's number and hits, and returns the rows to count as progress, or breaks to stop.
 pub type Consumer<'a> = &'a mut dyn FnMut(usize, Vec<Hit>) -> ControlFlow<(), usize>;
 
-/// The ranks of some rows, each with its hits if there was room for them.
+/// The numbers of some rows, each with its hits if there was room for them.
 type Block = Vec<(usize, Option<Vec<Hit>>)>;
 
 /// Why the stream ended early.
 enum Interruption {
     Stopped,
     Failed(Error),
-    NoRoomFor { rank: usize },
+    NoRoomFor { number: usize },
 }
 
 impl LaterHits<'_> {
-    /// Hands `consume` the rows in order. A row is passed over if `is_wanted` refuses its rank before
+    /// Hands `consume` the rows in order. A row is passed over if `is_wanted` refuses its number before
     /// it is searched, which it must then go on doing.
     pub fn stream(
         self,
@@ -67,10 +67,10 @@ impl LaterHits<'_> {
         let (mut start, mut first_len) = (0, if self.starts_small { 1 } else { longest });
         loop {
             let block_len = AtomicUsize::new(first_len);
-            let mut ranks = (start..self.rows.len()).filter(|&rank| is_wanted(rank));
+            let mut numbers = (start..self.rows.len()).filter(|&number| is_wanted(number));
             let mut blocks = from_fn(|| {
-                let ranks = ranks.by_ref().take(block_len.load(Relaxed));
-                Some(Block::from_iter(ranks.map(|rank| (rank, None))))
+                let numbers = numbers.by_ref().take(block_len.load(Relaxed));
+                Some(Block::from_iter(numbers.map(|number| (number, None))))
                     .filter(|block| !block.is_empty())
             });
             let flow = plan.workers.stream(&mut blocks, &search_block, &mut |block| {
@@ -83,7 +83,7 @@ impl LaterHits<'_> {
                 Continue(()) | Break(Interruption::Stopped) => return Ok(()),
                 Break(Interruption::Failed(error)) => return Err(error),
                 // A row on its own always has room.
-                Break(Interruption::NoRoomFor { rank }) => (start, first_len) = (rank, 1),
+                Break(Interruption::NoRoomFor { number }) => (start, first_len) = (number, 1),
             }
         }
     }
@@ -101,7 +101,7 @@ impl LaterHits<'_> {
                 len => self.search.k.min(SEARCH_HITS / len),
             };
             let found = self.join.scan(Job {
-                queries: &Vec::from_iter(group.iter().map(|&&mut (rank, _)| self.rows[rank])),
+                queries: &Vec::from_iter(group.iter().map(|&&mut (number, _)| self.rows[number])),
                 search: &Search { k: cap, ..self.search },
                 context: self.search.context.without_progress(),
                 later_only: true,
@@ -134,14 +134,14 @@ impl LaterHits<'_> {
         consume: Consumer,
     ) -> ControlFlow<Interruption> {
         let mut finished = 0;
-        for (rank, hits) in block {
+        for (number, hits) in block {
             match hits {
                 Some(hits) => {
-                    finished += consume(rank, hits).map_break(|()| Interruption::Stopped)?
+                    finished += consume(number, hits).map_break(|()| Interruption::Stopped)?
                 }
-                None if is_wanted(rank) => {
+                None if is_wanted(number) => {
                     or_interrupt(self.tracker.advance(finished))?;
-                    return Break(Interruption::NoRoomFor { rank });
+                    return Break(Interruption::NoRoomFor { number });
                 }
                 None => {}
             }
