@@ -39,11 +39,9 @@ impl Bitmap {
     /// None of `words` is empty.
     fn of_words(mut words: Vec<Word>) -> Self {
         let len = words.iter().map(|word| word.bits.count_ones() as usize).sum();
-        if let [first, .., last] = words[..]
-            && (words.len()..MOST_WORDS_PER_POSITION * len).contains(&(last.number - first.number))
-        {
-            let mut all = Vec::from_iter(empty_words(first.number, last.number));
-            words.iter().for_each(|word| all[word.number - first.number] = *word);
+        if let Some((first, last)) = span_to_fill(&words, len) {
+            let mut all = Vec::from_iter(empty_words(first, last));
+            words.iter().for_each(|word| all[word.number - first] = *word);
             words = all;
         }
         words.shrink_to(2 * words.len());
@@ -56,7 +54,15 @@ impl Bitmap {
 
     #[inline]
     pub fn contains(&self, position: usize) -> bool {
-        self.find(position / BITS).is_ok_and(|at| self.words[at].bits >> (position % BITS) & 1 == 1)
+        let number = position / BITS;
+        let word = match &self.words[..] {
+            // No word is left out. This is the same for each position, so a loop tests it once.
+            [first, .., last] if last.number - first.number < self.words.len() => {
+                self.words.get(number.wrapping_sub(first.number))
+            }
+            words => self.find(number).ok().map(|at| &words[at]),
+        };
+        word.is_some_and(|word| word.bits >> (position % BITS) & 1 == 1)
     }
 
     pub fn last(&self) -> Option<usize> {
@@ -94,8 +100,10 @@ impl Bitmap {
         self.words[at].bits ^= bit;
         self.len = if self.words[at].bits & bit == 0 { self.len - 1 } else { self.len + 1 };
         self.list.take();
-        if self.words.len() > 2 * MOST_WORDS_PER_POSITION * self.len {
-            *self = Self::new(self.as_slice().to_vec());
+        let is_wasteful = self.words.len() > 2 * MOST_WORDS_PER_POSITION * self.len;
+        if is_wasteful || span_to_fill(&self.words, self.len).is_some() {
+            *self =
+                Self::of_words(self.words.iter().copied().filter(|word| word.bits != 0).collect());
         }
     }
 
@@ -120,14 +128,15 @@ impl Bitmap {
     }
 
     /// Where the word of that `number` is, or where it belongs.
-    #[inline]
     fn find(&self, number: usize) -> Result<usize, usize> {
-        let guess = number.wrapping_sub(self.words.first().map_or(0, |first| first.number));
-        if self.words.get(guess).is_some_and(|word| word.number == number) {
-            return Ok(guess);
-        }
         self.words.binary_search_by_key(&number, |word| word.number)
     }
+}
+
+/// The numbers of the first and the last word, if some between them are left out and should not be.
+fn span_to_fill(words: &[Word], len: usize) -> Option<(usize, usize)> {
+    let (first, last) = (words.first()?.number, words.last()?.number);
+    (words.len()..MOST_WORDS_PER_POSITION * len).contains(&(last - first)).then_some((first, last))
 }
 
 fn empty_words(first: usize, last: usize) -> impl Iterator<Item = Word> {
