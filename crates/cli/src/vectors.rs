@@ -5,7 +5,7 @@ use std::mem;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use cosimd::{AnyRows, Metric, Rows, memory, sparse};
+use cosimd::{AnyRows, Metric, RowSet, Rows, memory, sparse};
 use foldhash::HashSet;
 use memmap2::Mmap;
 use rayon::prelude::*;
@@ -286,6 +286,13 @@ impl Values {
 pub struct Term {
     pub row: usize,
     pub sign: f32,
+}
+
+impl Term {
+    /// The rows of a sum, which are not among its hits.
+    pub fn rows(terms: &[Self]) -> RowSet {
+        terms.iter().map(|term| term.row).collect()
+    }
 }
 
 #[cfg(test)]

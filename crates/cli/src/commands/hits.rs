@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 use clap::Args;
-use cosimd::{AnyIndex, AnyRows, Context, Metric, Pair, RowKind, Search};
+use cosimd::{AnyIndex, AnyRows, Context, Metric, Pair, RowKind, RowSet, Search};
 
 use super::scoring::Scoring;
 use crate::pipeline;
@@ -35,13 +35,13 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    /// Writes the best of `rows` for each query, without the few that `excluded` gives for it.
+    /// Writes the best of `rows` for each query, without those of its set in `excluded`.
     pub fn answer<'a, N: Fn(&Pair) -> Hit<'a> + Sync>(
         &self,
         [rows, queries]: [AnyRows<'_>; 2],
         metric: Metric,
         is_text: bool,
-        excluded: impl Fn(usize) -> Vec<usize>,
+        excluded: Option<&[RowSet]>,
         mut writer: HitWriter<N>,
     ) -> Result<()> {
         // Queries go in batches, which bound the hits in memory and yet keep every thread busy.
@@ -49,8 +49,7 @@ impl Wanted {
         let [most_hits, most_queries] =
             [HITS_PER_THREAD, QUERIES_PER_THREAD].map(|share| share * threads.max(FEWEST_SHARES));
         let k = self.k.unwrap_or(if self.scoring.has_threshold() { usize::MAX } else { 10 });
-        let spare = (0..queries.len()).map(|query| excluded(query).len()).max().unwrap_or(0);
-        let mut search = self.scoring.limit(Search::top(k.saturating_add(spare)));
+        let mut search = self.scoring.limit(Search::top(k));
         // Texts with nothing in common score 0, and which of those come first means nothing.
         if is_text && !self.scoring.has_threshold() && !metric.is_distance() {
             search = search.min_score(f32::MIN_POSITIVE);
@@ -69,6 +68,7 @@ impl Wanted {
             if index.is_none() && end < queries.len() && repays_index {
                 index = Some(AnyIndex::new(rows, metric, Context::new())?);
             }
+            let search = excluded.map_or(search, |sets| search.exclude(&sets[start..end]));
             let batch = match &index {
                 Some(index) => index.search_batch(queries.slice(start..end), search),
                 None => rows.search_batch(queries.slice(start..end), search.metric(metric)),
@@ -76,8 +76,7 @@ impl Wanted {
             // A threshold lets few rows through, as a rule. Come to trust that step by step.
             hits_per_query = batch.iter().map(Vec::len).fold(hits_per_query / 8, usize::max);
             for (first, hits) in (start..).zip(batch) {
-                let excluded = excluded(first);
-                for hit in hits.iter().filter(|hit| !excluded.contains(&hit.index)).take(k) {
+                for hit in hits {
                     writer.push(Pair { first, second: hit.index, score: hit.score })?;
                 }
             }

@@ -78,8 +78,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let writer = HitWriter::new(sink, style, |hit: &Pair| {
         Hit::new(title(hit.first), vectors.name(hit.second), hit.score)
     });
-    let own_rows = |query: usize| sums[query].iter().map(|term| term.row).collect();
-    wanted.answer([rows, vectors.values.sums(&sums)?.rows()?], metric, is_text, own_rows, writer)
+    let own_rows = Vec::from_iter(sums.iter().map(|terms| Term::rows(terms)));
+    let queries = vectors.values.sums(&sums)?;
+    wanted.answer([rows, queries.rows()?], metric, is_text, Some(&own_rows), writer)
 }
 
 fn sign(word: &str) -> Option<f32> {

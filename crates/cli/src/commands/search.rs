@@ -50,5 +50,5 @@ pub fn run(arguments: Arguments) -> Result<()> {
         "--metric {metric} does not apply to --weight bm25, whose scores are dot products"
     );
     let sets = [rows.values.rows()?, queries.values.rows()?];
-    wanted.answer(sets, metric, input.is_text(), |_| Vec::new(), writer)
+    wanted.answer(sets, metric, input.is_text(), None, writer)
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
-use cosimd::{AnyIndex, Context, Metric};
+use cosimd::{AnyIndex, Context, Metric, Search};
 use serde::Serialize;
 
 use crate::labels::Labels;
@@ -75,11 +75,12 @@ pub fn evaluate(
         let terms = |&(_, [a, b, c, _]): &(usize, [usize; 4])| {
             [(b, 1.0), (c, 1.0), (a, -1.0)].map(|(row, sign)| Term { row, sign }).to_vec()
         };
-        let queries = values.sums(&batch.iter().map(terms).collect::<Vec<_>>())?;
-        let hits = index.search_batch(queries.rows()?, CANDIDATES + 3)?;
+        let sums = Vec::from_iter(batch.iter().map(terms));
+        let own_rows = Vec::from_iter(sums.iter().map(|terms| Term::rows(terms)));
+        let search = Search::top(CANDIDATES).exclude(&own_rows);
+        let hits = index.search_batch(values.sums(&sums)?.rows()?, search)?;
         for (&(section, [a, b, c, expected]), hits) in batch.iter().zip(hits) {
-            let others = hits.iter().filter(|hit| ![a, b, c].contains(&hit.index));
-            let candidates: Vec<_> = others.take(CANDIDATES).map(|hit| word(hit.index)).collect();
+            let candidates: Vec<_> = hits.iter().map(|hit| word(hit.index)).collect();
             let given = [a, b, c].map(word);
             let answer = candidates.iter().find(|word| !given.contains(word)).or(candidates.last());
             scores[section].questions += 1;
