@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{Duplicate, rank};
+use super::{Duplicate, number_of};
 use crate::search::driver::scan_all;
 use crate::search::later_hits::{LEAST_CAP, LaterHits};
 use crate::{Error, Hit, RowSet, Search, memory};
@@ -85,16 +85,16 @@ impl Components<'_> {
         // find the others, whose matches with earlier rows are not all known.
         let (mut finished, mut unfinished, mut to_explore) = (0, Vec::new(), Vec::new());
         let matches = LaterHits { search, rows, ..self.matches };
-        matches.stream(&|_| !has_met_many.load(Relaxed), &mut |rank, hits| {
-            hits.iter().for_each(|hit| self.forest.unite(rows[rank], hit.index));
+        matches.stream(&|_| !has_met_many.load(Relaxed), &mut |number, hits| {
+            hits.iter().for_each(|hit| self.forest.unite(rows[number], hit.index));
             if hits.len() == MANY_MATCHES {
                 has_met_many.store(true, Relaxed);
-                to_explore.push(rows[rank]);
+                to_explore.push(rows[number]);
             }
             if to_explore.is_empty() {
                 finished += 1;
             } else {
-                unfinished.push(rows[rank]);
+                unfinished.push(rows[number]);
             }
             ControlFlow::Continue(to_explore.is_empty().into())
         })?;
@@ -186,7 +186,7 @@ fn hash(parts: [&[u8]; 2]) -> u64 {
 /// Union-find over rows, in which the root of a tree is its first row.
 struct Forest<'a> {
     rows: &'a [usize],
-    /// By rank among `rows`.
+    /// By number among `rows`.
     parents: Vec<usize>,
 }
 
@@ -198,7 +198,7 @@ impl<'a> Forest<'a> {
     }
 
     fn root(&mut self, row: usize) -> usize {
-        let mut node = rank(self.rows, row);
+        let mut node = number_of(self.rows, row);
         while self.parents[node] != node {
             self.parents[node] = self.parents[self.parents[node]];
             node = self.parents[node];

@@ -154,14 +154,14 @@ fn greedy(matches: LaterHits) -> Result<Vec<Duplicate>, Error> {
     // What the other threads need to know of `originals`. If they see it late, a row is searched in vain.
     let mut dropped = memory::with_capacity(rows.len())?;
     dropped.resize_with(rows.len(), AtomicBool::default);
-    let is_kept = |rank: usize| !dropped[rank].load(Relaxed);
+    let is_kept = |number: usize| !dropped[number].load(Relaxed);
     matches.stream(&is_kept, &mut |first, hits| {
         if !is_kept(first) {
             return ControlFlow::Continue(0);
         }
         let mut decided = 1;
         for Hit { index, score } in hits {
-            let second = rank(rows, index);
+            let second = number_of(rows, index);
             if originals[second].is_none() {
                 dropped[second].store(true, Relaxed);
                 decided += 1;
@@ -180,6 +180,6 @@ fn greedy(matches: LaterHits) -> Result<Vec<Duplicate>, Error> {
 }
 
 /// Where `row` stands among `rows`, which ascend.
-fn rank(rows: &[usize], row: usize) -> usize {
+fn number_of(rows: &[usize], row: usize) -> usize {
     rows.partition_point(|&other| other < row)
 }
