@@ -7,6 +7,7 @@ mod data;
 mod duplicates;
 mod files;
 mod fixtures;
+mod for_queries;
 mod histories;
 mod ids;
 mod mmr;

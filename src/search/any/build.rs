@@ -7,7 +7,7 @@ use super::erased::Erased;
 use super::{AnyIndex, AnyRows, RowKind, match_kind};
 use crate::search::dense::Owner;
 use crate::search::row_set::Lineage;
-use crate::{Context, Element, Error, Index, Metric, Rows, memory, sparse};
+use crate::{Context, Element, Error, Index, Metric, Rows, Search, memory, sparse};
 
 impl<'a> AnyIndex<'a> {
     /// An index that borrows `rows`, as [`Index::with_context`] does.
@@ -31,6 +31,30 @@ impl<'a> AnyIndex<'a> {
         match_kind!(rows.kind(),
             T => Ok(Index::<T>::with_context(rows.try_into()?, metric, context)?.into()),
             Sparse => Ok(sparse::Index::with_metric(rows.try_into()?, metric, context)?.into()),
+        )
+    }
+
+    /// [`new`](Self::new) with only the preparation that so many `queries` with the options of `search`
+    /// repay, for queries that come in several batches. It takes its metric and context from `search`.
+    ///
+    /// # Errors
+    /// As `new`.
+    ///
+    /// ```
+    /// let index = cosimd::AnyIndex::for_queries(cosimd::Rows::new(&[3.0, 4.0], 2)?, 5000, 10)?;
+    /// assert_eq!(index.search(&[1.0, 0.0], 10)?[0].score, 0.6);
+    /// # Ok::<(), cosimd::Error>(())
+    /// ```
+    pub fn for_queries<'s>(
+        rows: impl Into<AnyRows<'a>>,
+        queries: usize,
+        search: impl Into<Search<'s>>,
+    ) -> Result<Self, Error> {
+        let (rows, search) = (rows.into(), search.into());
+        let (metric, context) = (search.metric.unwrap_or_default(), search.context);
+        match_kind!(rows.kind(),
+            T => Ok(Index::<T>::for_queries(rows.try_into()?, queries, &search)?.encoded(context)?.into()),
+            Sparse => Ok(sparse::Index::for_queries(rows.try_into()?, metric, queries, context)?.into()),
         )
     }
 

@@ -189,7 +189,7 @@ impl<'a, T: Element> Index<'a, T> {
     }
 
     /// Checks and encodes the rows of a new index.
-    pub(super) fn encoded(mut self, context: Context) -> Result<Self, Error> {
+    pub(crate) fn encoded(mut self, context: Context) -> Result<Self, Error> {
         let tracker = context.tracker(self.len());
         if let Some(codes) = &mut self.codes {
             codes.reserve(self.rows.len())?;

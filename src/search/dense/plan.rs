@@ -155,8 +155,8 @@ impl Workload {
         } else {
             2.0 + queries as f64 * (pair + rounds) / 2.0
         };
-        let packing = if suits_panels(queries, dim) { queries * (50 + dim / 4) } else { 0 };
-        allowed as f64 * (from_memory + scores) + packing as f64
+        let packing = if suits_panels(queries, dim) { 50 + dim / 4 } else { 0 };
+        allowed as f64 * (from_memory + scores) + queries as f64 * packing as f64
     }
 
     fn screening_time(self) -> f64 {

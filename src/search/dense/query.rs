@@ -29,12 +29,8 @@ pub fn search_batch<'s, T: Element>(
     search: impl Into<Search<'s>>,
 ) -> Result<Vec<Vec<Hit>>, Error> {
     let search = search.into();
-    let metric = search.metric.unwrap_or_default();
     Error::check_dimensions(queries.dim(), rows.dim())?;
-    search.without_per_query().check(metric)?;
-    let codes = Workload::new(&search, metric, rows.len(), rows.dim(), queries.len()).best_codes();
-    let store = RowStore::over(External::Borrowed(rows), None, rows.len());
-    let mut index = Index::over(store, metric, codes, search.context)?;
+    let mut index = Index::for_queries(rows, queries.len(), &search)?;
     // A search that scores every row checks them as it goes, which saves a pass over them.
     let checks_rows =
         index.codes.is_none() && !queries.is_empty() && search.k > 0 && !search.is_filtered();
@@ -53,7 +49,20 @@ pub fn search_batch<'s, T: Element>(
     })
 }
 
-impl<T: Element> Index<'_, T> {
+impl<'a, T: Element> Index<'a, T> {
+    /// An index of `rows` that are not yet checked or encoded, with the codes that so many `queries` repay.
+    pub(crate) fn for_queries(
+        rows: Rows<'a, T>,
+        queries: usize,
+        search: &Search,
+    ) -> Result<Self, Error> {
+        let metric = search.metric.unwrap_or_default();
+        search.without_per_query().check(metric)?;
+        let codes = Workload::new(search, metric, rows.len(), rows.dim(), queries).best_codes();
+        let store = RowStore::over(External::Borrowed(rows), None, rows.len());
+        Self::over(store, metric, codes, search.context)
+    }
+
     /// The rows nearest to `query`, best first. `search` is a number of hits, or a [`Search`].
     ///
     /// # Errors

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 use clap::Args;
-use cosimd::{AnyIndex, AnyRows, Context, Metric, Pair, RowKind, RowSet, Search};
+use cosimd::{AnyIndex, AnyRows, Metric, Pair, RowSet, Search};
 
 use super::scoring::Scoring;
 use crate::pipeline;
@@ -19,9 +19,6 @@ const HITS_PER_THREAD: usize = 1 << 16;
 const WAITING_PER_THREAD: usize = 1 << 14;
 /// With fewer threads than this, batches shrink no further.
 const FEWEST_SHARES: usize = 8;
-/// So many batches go without a dense index. The library prepares the rows for each as far as that
-/// repays, and on embeddings an index catches up only after 8,000 to 15,000 queries.
-const UNINDEXED_BATCHES: usize = 4;
 /// The hits in a page, which one thread turns into text.
 const PAGE_HITS: RangeInclusive<usize> = 256..=4096;
 
@@ -49,7 +46,7 @@ impl Wanted {
         let [most_hits, most_queries] =
             [HITS_PER_THREAD, QUERIES_PER_THREAD].map(|share| share * threads.max(FEWEST_SHARES));
         let k = self.k.unwrap_or(if self.scoring.has_threshold() { usize::MAX } else { 10 });
-        let mut search = self.scoring.limit(Search::top(k));
+        let mut search = self.scoring.limit(Search::top(k).metric(metric));
         // Texts with nothing in common score 0, and which of those come first means nothing.
         if is_text && !self.scoring.has_threshold() && !metric.is_distance() {
             search = search.min_score(f32::MIN_POSITIVE);
@@ -58,20 +55,17 @@ impl Wanted {
         let bar = Bar::new("searching", Some(queries.len() as u64));
 
         let mut hits_per_query = k.min(rows.len());
-        let (mut start, mut batches) = (0, 0);
+        let mut start = 0;
         while start < queries.len() {
             let len = (most_hits / hits_per_query.max(1)).clamp(threads, most_queries);
             let end = queries.len().min(start + len);
-            let repays_index = rows.kind() == RowKind::Sparse
-                || batches >= UNINDEXED_BATCHES
-                || queries.len() > UNINDEXED_BATCHES * most_queries;
-            if index.is_none() && end < queries.len() && repays_index {
-                index = Some(AnyIndex::new(rows, metric, Context::new())?);
+            if index.is_none() && end < queries.len() {
+                index = Some(AnyIndex::for_queries(rows, queries.len(), search)?);
             }
             let search = excluded.map_or(search, |sets| search.exclude(&sets[start..end]));
             let batch = match &index {
                 Some(index) => index.search_batch(queries.slice(start..end), search),
-                None => rows.search_batch(queries.slice(start..end), search.metric(metric)),
+                None => rows.search_batch(queries.slice(start..end), search),
             }?;
             // A threshold lets few rows through, as a rule. Come to trust that step by step.
             hits_per_query = batch.iter().map(Vec::len).fold(hits_per_query / 8, usize::max);
@@ -82,7 +76,7 @@ impl Wanted {
             }
             writer.flush()?;
             bar.advance(end - start);
-            (start, batches) = (end, batches + 1);
+            start = end;
         }
         writer.finish()
     }
