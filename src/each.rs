@@ -101,7 +101,9 @@ pub fn score_rows<T: Value, S>(
     struct Aligned([u64; 1024]);
 
     let (mut aligned, mut query) = (None, query);
-    if out.len() >= WORTH_ALIGNING && size_of_val(query) + 64 <= size_of::<Aligned>() {
+    // A short query is read from few lines, wherever it starts.
+    let suits_buffer = (512..=size_of::<Aligned>() - 64).contains(&size_of_val(query));
+    if out.len() >= WORTH_ALIGNING && suits_buffer {
         let row = |n| cast_slice(rows.at(first + n));
         let offset = match T::KIND {
             Kind::F32 => backend.float_kernels().best_query_offset(row(0), row(1)),

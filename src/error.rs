@@ -261,6 +261,16 @@ impl Error {
         if left == right { Ok(()) } else { Err(Self::DimensionMismatch { left, right }) }
     }
 
+    /// Fails unless the option `name`, which has this `value`, is as `expected`.
+    pub(crate) fn check_option(
+        is_valid: bool,
+        name: &'static str,
+        value: f64,
+        expected: &'static str,
+    ) -> Result<(), Self> {
+        if is_valid { Ok(()) } else { Err(Self::InvalidOption { name, value, expected }) }
+    }
+
     /// Checks that `buffer` has exactly `rows` × `columns` items.
     pub(crate) fn check_buffer<T>(buffer: &[T], rows: usize, columns: usize) -> Result<(), Self> {
         let (len, expected) = (buffer.len(), rows as u128 * columns as u128);

@@ -49,6 +49,13 @@ pub(crate) fn push<T>(values: &mut Vec<T>, value: T, growth: usize) -> Result<()
     Ok(())
 }
 
+/// The values of `items`.
+pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>, Error> {
+    let mut values = with_capacity(items.len())?;
+    values.extend(items);
+    Ok(values)
+}
+
 /// A copy of `values`.
 pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>, Error> {
     let mut copy = with_capacity(values.len())?;

@@ -180,7 +180,7 @@ pub fn words(line: &Line) -> &[u32; PANEL_ROWS] {
 
 /// The numbers of the bits that are set in `mask`, ascending.
 #[inline(always)]
-pub fn bits(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
+pub fn set_bits(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
     let mut mask = mask.into();
     core::iter::from_fn(
         #[inline(always)]

@@ -11,16 +11,21 @@ use crate::{Backend, Context, Error, memory};
 /// A block should take no longer than this many nanoseconds, so that cancelling is prompt.
 const BLOCK_TIME: usize = 200_000_000;
 
+/// What a [`Scan`] searches.
+#[derive(Clone, Copy)]
+pub struct ScanInfo {
+    pub metric: Metric,
+    /// The number of queries, or 0 in a self-join.
+    pub queries: usize,
+    /// The number of live rows.
+    pub rows: usize,
+    /// Where to run, unless the search says otherwise.
+    pub backend: Backend,
+}
+
 /// Numbered queries, and the rows to search for them.
 pub trait Scan: Sync {
-    /// What rows are ranked by.
-    fn metric(&self) -> Metric;
-    /// The number of queries. A self-join is not asked.
-    fn queries(&self) -> usize;
-    /// The number of live rows.
-    fn rows(&self) -> usize;
-    /// Where to run, unless the search says otherwise.
-    fn backend(&self) -> Backend;
+    fn info(&self) -> ScanInfo;
     /// Roughly the nanoseconds that one query of a block takes.
     fn cost(&self, search: &Search) -> usize;
     /// The fewest queries for which a thread should have a block to itself, and the most in a block.
@@ -57,11 +62,10 @@ pub struct Job<'a> {
 pub fn batch(scan: &impl Scan, search: Search) -> Result<Vec<Vec<Hit>>, Error> {
     let (scan, search) = &PerQueryScan::new(scan, search)?;
     let search = &prepare(scan, *search)?;
-    let mut queries = memory::with_capacity(scan.queries())?;
-    queries.extend(0..scan.queries());
+    let queries = memory::collect(0..scan.info().queries)?;
     let tracker = &search.context.tracker(queries.len());
     scan_all(scan, search, &queries, tracker, &|block| {
-        block.iter_mut().for_each(|hits| orient(scan.metric(), hits));
+        block.iter_mut().for_each(|hits| orient(scan.info().metric, hits));
         tracker.advance(block.len())
     })
 }
@@ -92,8 +96,8 @@ pub fn batch_into(
     counts: &mut [usize],
 ) -> Result<(), Error> {
     let (scan, search) = &PerQueryScan::new(scan, search)?;
-    let (search, total) = (&prepare(scan, *search)?, scan.queries());
-    let width = search.k.min(scan.rows());
+    let (search, total) = (&prepare(scan, *search)?, scan.info().queries);
+    let width = search.k.min(scan.info().rows);
     Error::check_buffer(hits, total, width)?;
     Error::check_buffer(counts, total, 1)?;
     let (plan, tracker) = (BatchPlan::new(scan, search, total), search.context.tracker(total));
@@ -106,7 +110,7 @@ pub fn batch_into(
         let mut query = 0;
         plan.with_job(&Vec::from_iter(queries), &tracker, |job| {
             scan.scan_each(job, &mut |hits| {
-                orient(scan.metric(), hits);
+                orient(scan.info().metric, hits);
                 out[query * width..][..hits.len()].copy_from_slice(hits);
                 (counts[query], query) = (hits.len(), query + 1);
                 Ok(())
@@ -118,13 +122,13 @@ pub fn batch_into(
 
 /// Roughly the nanoseconds that one query of a batch takes.
 pub fn query_cost(scan: &impl Scan, search: Search) -> usize {
-    scan.cost(&search.context(search.context.or_backend(scan.backend())))
+    scan.cost(&search.context(search.context.or_backend(scan.info().backend)))
 }
 
 /// Checks the options against the scan's metric, and chooses the back end.
 pub fn prepare<'s>(scan: &impl Scan, search: Search<'s>) -> Result<Search<'s>, Error> {
-    search.check(scan.metric())?;
-    Ok(search.context(search.context.or_backend(scan.backend())))
+    search.check(scan.info().metric)?;
+    Ok(search.context(search.context.or_backend(scan.info().backend)))
 }
 
 /// Turns a scan's scores into those that the caller sees.

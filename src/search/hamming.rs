@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::best::Best;
-use super::driver::{self, Job, Scan};
+use super::driver::{self, Job, Scan, ScanInfo};
 use super::merge::merge_parts;
 use super::{Hit, Metric, Search};
 use crate::backend::BitKernels;
 use crate::batch::in_batches;
 use crate::exec::{Axis, runs};
 use crate::kernel::bits::{PANEL_ROWS, word};
+use crate::kernel::codes::set_bits;
 use crate::{Backend, Error, Rows, memory};
 
 /// A hit's score is an `f32`, which holds every distance up to this many bytes exactly.
@@ -66,20 +67,9 @@ struct HammingScan<'a> {
 }
 
 impl Scan for HammingScan<'_> {
-    fn metric(&self) -> Metric {
-        Metric::Hamming
-    }
-
-    fn queries(&self) -> usize {
-        self.queries.len()
-    }
-
-    fn rows(&self) -> usize {
-        self.rows.len()
-    }
-
-    fn backend(&self) -> Backend {
-        Backend::active()
+    fn info(&self) -> ScanInfo {
+        let (queries, rows) = (self.queries.len(), self.rows.len());
+        ScanInfo { metric: Metric::Hamming, queries, rows, backend: Backend::active() }
     }
 
     fn cost(&self, search: &Search) -> usize {
@@ -223,10 +213,7 @@ impl<'a> QueryBlock<'a> {
             // No distance is below the limit of a lane that has no query.
             let mut limits = [0; WIDEST_PANEL];
             limits.iter_mut().zip(&*best).for_each(|(out, best)| *out = limit(best));
-            let mut near = self.kernels.screen_panel(panel, &limits, rows, &mut distances);
-            while near != 0 {
-                let row = near.trailing_zeros() as usize;
-                near &= near - 1;
+            for row in set_bits(self.kernels.screen_panel(panel, &limits, rows, &mut distances)) {
                 for (best, &distance) in best.iter_mut().zip(&distances[row * width..]) {
                     best.offer(positions[row], -(distance as f32));
                 }

@@ -44,7 +44,7 @@ pub fn neighbors(join: &impl Join, search: Search) -> Result<Vec<Vec<Hit>>, Erro
         for (hits, &row) in found.iter_mut().zip(&rows[first..]) {
             hits.retain(|hit| hit.index != row);
             hits.truncate(search.k);
-            orient(join.metric(), hits);
+            orient(join.info().metric, hits);
         }
     })?;
     if found.len() == join.next_position() {
@@ -61,7 +61,7 @@ pub fn pairs(
     search: Search,
     mut sink: impl FnMut(Pair) -> ControlFlow<()>,
 ) -> Result<(), Error> {
-    let (search, metric) = (prepare(join, search)?, join.metric());
+    let (search, metric) = (prepare(join, search)?, join.info().metric);
     let (rows, tracker) = &allowed_rows(join, &search)?;
     let later = LaterHits { join, search, rows, tracker, starts_small: false };
     later.stream(&|_| true, &mut |number, hits| {
@@ -77,11 +77,11 @@ pub(super) fn allowed_rows<'s>(
     join: &impl Join,
     search: &Search<'s>,
 ) -> Result<(Vec<usize>, Tracker<'s>), Error> {
-    let mut rows = memory::with_capacity(search.most_allowed(join.rows()))?;
+    let mut rows = memory::with_capacity(search.most_allowed(join.info().rows))?;
     rows.extend(join.positions().filter(|&row| search.allows(row)));
-    let tracker = search.context.tracker(join.rows());
-    if rows.len() < join.rows() {
-        tracker.advance(join.rows() - rows.len())?;
+    let tracker = search.context.tracker(join.info().rows);
+    if rows.len() < join.info().rows {
+        tracker.advance(join.info().rows - rows.len())?;
     }
     Ok((rows, tracker))
 }

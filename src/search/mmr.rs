@@ -39,21 +39,14 @@ impl Context<'_> {
         k: usize,
         relevance: f32,
     ) -> Result<Vec<Hit>, Error> {
-        if !(0.0..=1.0).contains(&relevance) {
-            let expected = "from 0 to 1";
-            return Err(Error::InvalidOption {
-                name: "relevance",
-                value: relevance.into(),
-                expected,
-            });
-        }
+        let is_share = (0.0..=1.0).contains(&relevance);
+        Error::check_option(is_share, "relevance", relevance.into(), "from 0 to 1")?;
         candidates.check(query.len())?;
         if self.backend.norm(query).is_nan() {
             return Err(Error::NonFiniteQuery { query: 0 });
         }
         let (count, k) = (candidates.count(), k.min(candidates.count()));
-        let mut rows = memory::with_capacity(count)?;
-        rows.extend((0..count).map(|at| candidates.at(at)));
+        let rows = memory::collect((0..count).map(|at| candidates.at(at)))?;
         let cosines_with = |vector: &[T]| {
             let mut cosines = memory::zeros(count, 1)?;
             self.without_progress().cosines_into(vector, &rows, &mut cosines).map(|()| cosines)

@@ -21,6 +21,7 @@ mod mmr;
 mod once;
 mod options;
 mod per_query;
+mod position_list;
 mod row_set;
 pub(crate) mod sparse;
 

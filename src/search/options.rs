@@ -219,11 +219,8 @@ impl<'a> Search<'a> {
         if misfits {
             return Err(Error::WrongThreshold { metric });
         }
-        if self.threshold.is_nan() {
-            let name = if metric.is_distance() { "max_distance" } else { "min_score" };
-            return Err(Error::InvalidOption { name, value: f64::NAN, expected: "a number" });
-        }
-        Ok(())
+        let name = if metric.is_distance() { "max_distance" } else { "min_score" };
+        Error::check_option(!self.threshold.is_nan(), name, f64::NAN, "a number")
     }
 }
 

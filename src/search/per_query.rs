@@ -7,10 +7,10 @@
 
 use std::collections::HashSet;
 
-use super::driver::{HitSink, Job, Scan};
-use super::{Hit, Metric, RowSet, Search};
+use super::driver::{HitSink, Job, Scan, ScanInfo};
+use super::{Hit, RowSet, Search};
 use crate::backend::RowFn;
-use crate::{Backend, Error, memory};
+use crate::{Error, memory};
 
 /// Each search of a query asks for this many times as many rows as the one before.
 const GROWTH: usize = 4;
@@ -63,7 +63,7 @@ impl<'a> PerQueryScan<'a> {
         scan: &'a dyn Scan,
         search: Search<'s>,
     ) -> Result<(Self, Search<'s>), Error> {
-        let (options, queries) = (search.per_query, scan.queries());
+        let (options, queries) = (search.per_query, scan.info().queries);
         for (name, sets) in [("within_each", options.within), ("exclude", options.exclude)] {
             if let Some(len) = sets.map(<[_]>::len).filter(|&len| len != queries) {
                 return Err(Error::OptionCount { name, len, queries });
@@ -181,20 +181,8 @@ impl<'a> PerQueryScan<'a> {
 }
 
 impl Scan for PerQueryScan<'_> {
-    fn metric(&self) -> Metric {
-        self.scan.metric()
-    }
-
-    fn queries(&self) -> usize {
-        self.scan.queries()
-    }
-
-    fn rows(&self) -> usize {
-        self.scan.rows()
-    }
-
-    fn backend(&self) -> Backend {
-        self.scan.backend()
+    fn info(&self) -> ScanInfo {
+        self.scan.info()
     }
 
     fn cost(&self, search: &Search) -> usize {

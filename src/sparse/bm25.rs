@@ -239,10 +239,7 @@ impl Bm25 {
 
     fn empty(options: Bm25Options, dim: usize) -> Result<Self, Error> {
         check_not_negative("k1", options.k1)?;
-        if !(0.0..=1.0).contains(&options.b) {
-            let expected = "from 0 to 1";
-            return Err(Error::InvalidOption { name: "b", value: options.b, expected });
-        }
+        Error::check_option((0.0..=1.0).contains(&options.b), "b", options.b, "from 0 to 1")?;
         Ok(Self { options, dim, documents: 0, total_length: 0.0, frequencies: HashMap::new() })
     }
 
@@ -263,8 +260,5 @@ impl Bm25 {
 }
 
 fn check_not_negative(name: &'static str, value: f64) -> Result<(), Error> {
-    if value >= 0.0 && value.is_finite() {
-        return Ok(());
-    }
-    Err(Error::InvalidOption { name, value, expected: "finite and not negative" })
+    Error::check_option(value >= 0.0 && value.is_finite(), name, value, "finite and not negative")
 }

@@ -243,8 +243,7 @@ impl Matrix {
 
     /// The entries of `rows`, with other values.
     pub(crate) fn with_values(rows: Rows, values: Vec<f32>) -> Result<Self, Error> {
-        let mut offsets = memory::with_capacity(rows.offsets.len())?;
-        offsets.extend(rows.offsets.iter().map(|offset| offset - rows.offsets[0]));
+        let offsets = memory::collect(rows.offsets.iter().map(|offset| offset - rows.offsets[0]))?;
         let columns = memory::copy(rows.columns)?;
         Ok(Self { offsets, columns, values, dim: rows.dim })
     }

@@ -7,6 +7,7 @@ use super::postings::{MAX_ENTRIES, MAX_ROWS};
 use super::product::{Transposed, cosine_of_sum};
 use super::{Matrix, Rows, Vector};
 use crate::exec::runs;
+use crate::kernel::codes::set_bits;
 use crate::{Context, Error, memory};
 
 /// A list that has more than one in this many of a part's rows is kept as a bitmap too.
@@ -102,7 +103,7 @@ fn write_entries(
             let Transposed { first, scales, .. } = &part.rows;
             part.rows.add_products(vector, sums);
             part.matches(vector, &mut slots, |number, word| {
-                for slot in ones(word).map(|bit| 64 * number + bit) {
+                for slot in set_bits(word).map(|bit| 64 * number + bit) {
                     columns[next] = (first + slot) as u32;
                     values[next] = cosine_of_sum(&mut sums[slot], scale, scales[slot]);
                     next += 1;
@@ -168,18 +169,9 @@ impl Part {
         }
         for (used, first) in used.iter_mut().zip((0..len).step_by(64)) {
             let all = u64::MAX >> (first + 64).saturating_sub(len);
-            for bit in ones(take(used) | if has_long_list { all } else { 0 }) {
+            for bit in set_bits(take(used) | if has_long_list { all } else { 0 }) {
                 visit(first + bit, take(&mut words[first + bit]));
             }
         }
     }
-}
-
-/// The numbers of the bits that are set, ascending.
-fn ones(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
-        word &= word - 1;
-        Some(bit)
-    })
 }

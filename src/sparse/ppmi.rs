@@ -32,10 +32,7 @@ pub fn ppmi(counts: Rows, alpha: f64) -> Result<Matrix, Error> {
 /// # Ok::<(), cosimd::Error>(())
 /// ```
 pub fn ppmi_with(counts: Rows, alpha: f64, context: Context) -> Result<Matrix, Error> {
-    if !(alpha > 0.0 && alpha <= 1.0) {
-        let expected = "above 0 and at most 1";
-        return Err(Error::InvalidOption { name: "alpha", value: alpha, expected });
-    }
+    Error::check_option(alpha > 0.0 && alpha <= 1.0, "alpha", alpha, "above 0 and at most 1")?;
     counts.check_counts()?;
     // One thread sums the contexts, so that the order of the additions is fixed.
     let tracker = context.tracker(counts.entries());

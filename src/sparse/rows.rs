@@ -158,8 +158,7 @@ impl<'a> Rows<'a> {
 
     /// The [`Vector::unit_scale`] of each row.
     pub(crate) fn unit_scales(self) -> Result<Vec<f64>, Error> {
-        let mut scales = memory::with_capacity(self.len())?;
-        scales.extend(self.iter().map(Vector::unit_scale));
+        let scales = memory::collect(self.iter().map(Vector::unit_scale))?;
         Ok(scales)
     }
 

@@ -105,8 +105,9 @@ impl TfIdf {
         };
         // Most terms are rare, and so share a few logarithms.
         let rare: [f32; 64] = std::array::from_fn(weigh);
-        let mut idf = memory::with_capacity(documents.len())?;
-        idf.extend(documents.iter().map(|&n| rare.get(n).copied().unwrap_or_else(|| weigh(n))));
+        let idf = memory::collect(
+            documents.iter().map(|&n| rare.get(n).copied().unwrap_or_else(|| weigh(n))),
+        )?;
         Ok(Self { vocabulary, idf, dim: counts.dim, sublinear_tf })
     }
 
@@ -236,11 +237,10 @@ impl TfIdf {
 }
 
 fn sublinear(counts: &[f32]) -> Result<Vec<f32>, Error> {
-    let mut tf = memory::with_capacity(counts.len())?;
-    tf.extend(counts.iter().map(|&count| match count {
+    let tf = memory::collect(counts.iter().map(|&count| match count {
         0.0 | 1.0 => count,
         _ => (1.0 + f64::from(count).ln()) as f32,
-    }));
+    }))?;
     Ok(tf)
 }
 

@@ -86,8 +86,7 @@ impl Vocabulary {
         if let Self::Direct(_) = self {
             return Ok(Cow::Borrowed(columns));
         }
-        let mut terms = memory::with_capacity(columns.len())?;
-        terms.extend(columns.iter().map(|&column| self.term(column) as u32));
+        let terms = memory::collect(columns.iter().map(|&column| self.term(column) as u32))?;
         Ok(Cow::Owned(terms))
     }
 

@@ -14,7 +14,7 @@ mod warm_up;
 
 use self::tile::{Band, Tile};
 use super::byte_lanes::ByteLanes;
-use super::codes::{BAND_PANELS, Line, PANEL_ROWS, Panels, Record, bits};
+use super::codes::{BAND_PANELS, Line, PANEL_ROWS, Panels, Record, set_bits};
 
 /// Queries in a tile. With two vectors of rows, its ten sums leave AVX2 registers for the operands.
 const TILE_QUERIES: usize = 5;
@@ -180,7 +180,7 @@ fn run_tiles<L: ByteLanes>(lanes: L, job: &mut Screening) {
                     groups,
                 );
             }
-            for panel in bits(survivors) {
+            for panel in set_bits(survivors) {
                 pairs.push(at, panel, depth, tile.sums[panel][q]);
             }
         }

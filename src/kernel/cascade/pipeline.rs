@@ -12,7 +12,7 @@ use super::bounds::QueryTerms;
 use super::deepen::add_level;
 use super::{MAX_PANELS, Query, Survivors, Target};
 use crate::kernel::byte_lanes::ByteLanes;
-use crate::kernel::codes::{HalfLine, LEVEL_WORDS, Line, Panels, bits};
+use crate::kernel::codes::{HalfLine, LEVEL_WORDS, Line, Panels, set_bits};
 
 /// How many panels before its turn a panel is prefetched: 9 KB.
 const PANELS_AHEAD: usize = 16;
@@ -96,7 +96,7 @@ impl<'a> Pipeline<'a> {
         let Panels { shape, lines } = visit.target.panels;
         let (width, mut written) = (shape.width(visit.level), self.written);
         let margins = visit.target.panels.terms(visit.level).margins.as_ptr();
-        for panel in bits(visit.live) {
+        for panel in set_bits(visit.live) {
             let codes = lines.as_ptr().wrapping_add(shape.codes(visit.level, panel, width));
             self.ring[written % RING_LEN] = (margins.wrapping_add(panel), codes);
             written += 1;
@@ -127,7 +127,7 @@ pub fn advance<L: ByteLanes>(lanes: L, job: &mut Pipeline, more_will_start: bool
         if visit.live != 0 {
             job.survivors.clear();
             let query = (0, &job.query);
-            for panel in bits(visit.live) {
+            for panel in set_bits(visit.live) {
                 let dots = cast_slice(&job.sums[visit.sums][panel..][..1]);
                 let panel = (&visit.target, panel as u16);
                 let found = Survivors::new(lanes, query, panel, dots, job.lower_bound_share);
@@ -156,7 +156,7 @@ fn add_to_live<L: ByteLanes, const IS_FIRST: bool>(
     let (sums, mut ahead, mut survivors) = (&mut job.sums[visit.sums], job.read + PANELS_AHEAD, 0);
     job.read += visit.live.count_ones() as usize;
 
-    for panel in bits(visit.live) {
+    for panel in set_bits(visit.live) {
         let (later_margins, later_codes) = job.ring[ahead % RING_LEN];
         ahead += 1;
         lanes.prefetch(later_margins);

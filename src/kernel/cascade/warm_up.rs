@@ -9,7 +9,7 @@ use super::bounds::QueryTerms;
 use super::tile::Tile;
 use super::{MAX_PANELS, Query, Target, panel_vectors};
 use crate::kernel::byte_lanes::ByteLanes;
-use crate::kernel::codes::{Line, PANEL_ROWS, bits};
+use crate::kernel::codes::{Line, PANEL_ROWS, set_bits};
 use crate::kernel::ordered::kth_greatest;
 
 /// Whether the `survivors` of a tile that covered all levels are most of the `wanted` panels.
@@ -48,7 +48,7 @@ pub fn warm_up<L: ByteLanes>(
     for (line, out) in groups.iter_mut().enumerate() {
         for v in 0..panel_vectors::<L>() {
             let mut best = lanes.splat(f32::NEG_INFINITY);
-            for panel in bits(tile.survivors[q] & of_first_line << line) {
+            for panel in set_bits(tile.survivors[q] & of_first_line << line) {
                 let rows = row_terms.of(panel);
                 let mut lower =
                     rows.bound(lanes, v, step, -lower_bound_share * margin, dots(panel)[v]);
@@ -64,7 +64,7 @@ pub fn warm_up<L: ByteLanes>(
     query.guess_threshold((lower + query.record.offset) * query.record.scale);
 
     let (terms, mut survivors) = (QueryTerms::new(query, level), 0);
-    for panel in bits(tile.survivors[q]) {
+    for panel in set_bits(tile.survivors[q]) {
         let rows = row_terms.of(panel).reaching(lanes, terms, dots(panel));
         survivors |= u64::from(rows & target.allowed[panel] != 0) << panel;
     }
@@ -76,7 +76,7 @@ pub fn warm_up<L: ByteLanes>(
 fn only<L: ByteLanes>(lanes: L, rows: u16, bounds: L::Vector) -> L::Vector {
     let mut values = [0.0; PANEL_ROWS];
     lanes.store(bounds, &mut values);
-    for row in bits(!rows) {
+    for row in set_bits(!rows) {
         values[row % PANEL_ROWS] = f32::NEG_INFINITY;
     }
     lanes.load(&values)

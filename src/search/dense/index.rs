@@ -6,7 +6,7 @@ use std::fmt;
 use super::basis::Encoder;
 use super::codes::Codes;
 use super::plan::CodeKind;
-use super::storage::{External, Owner, RowSource, RowStore, first_not_finite};
+use super::storage::{Bytes, External, Owner, RowSource, RowStore, first_not_finite};
 use super::tuning::{TAIL_ROWS, rows_for_axes};
 use crate::{Backend, Context, Element, Error, Metric, Rows};
 
@@ -102,7 +102,7 @@ impl<T: Element> Index<'static, T> {
         positions: &[usize],
         next_position: usize,
         metric: Metric,
-        cache: Option<(&str, Owner<u8>)>,
+        cache: Option<(&str, Bytes)>,
         context: Context,
     ) -> Result<Self, Error> {
         let count = Rows::new(owner.values(), dim)?.len();

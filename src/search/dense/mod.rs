@@ -17,4 +17,6 @@ mod tuning;
 
 pub use self::index::Index;
 pub use self::query::search_batch;
+#[cfg(feature = "files")]
+pub(super) use self::storage::Bytes;
 pub(super) use self::storage::Owner;

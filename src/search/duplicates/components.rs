@@ -192,8 +192,7 @@ struct Forest<'a> {
 
 impl<'a> Forest<'a> {
     fn new(rows: &'a [usize]) -> Result<Self, Error> {
-        let mut parents = memory::with_capacity(rows.len())?;
-        parents.extend(0..rows.len());
+        let parents = memory::collect(0..rows.len())?;
         Ok(Self { rows, parents })
     }
 

@@ -118,7 +118,7 @@ fn among_own_rows(
     search: Search,
     grouping: Grouping,
 ) -> Result<Vec<Duplicate>, Error> {
-    check(&search, join.metric())?;
+    check(&search, join.info().metric)?;
     let search = prepare(join, search)?;
     let (rows, tracker) = &allowed_rows(join, &search)?;
     // The first row may match all others, and then none of them needs a search.
@@ -127,15 +127,13 @@ fn among_own_rows(
         Grouping::Greedy => greedy(matches),
         Grouping::Components => components::find(matches, bytes),
     }?;
-    duplicates.iter_mut().for_each(|found| found.score = join.metric().orient(found.score));
+    duplicates.iter_mut().for_each(|found| found.score = join.info().metric.orient(found.score));
     Ok(duplicates)
 }
 
 fn check(search: &Search, metric: Metric) -> Result<(), Error> {
-    if search.k != usize::MAX {
-        let expected = "unlimited for duplicates, as in Search::all()";
-        return Err(Error::InvalidOption { name: "k", value: search.k as f64, expected });
-    }
+    let expected = "unlimited for duplicates, as in Search::all()";
+    Error::check_option(search.k == usize::MAX, "k", search.k as f64, expected)?;
     if search.has_min_score || search.has_max_distance {
         Ok(())
     } else {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
+#[cfg(unix)]
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,57 +11,28 @@ use crc32fast::Hasher;
 
 use super::{ALIGNMENT, invalid};
 use crate::exec::Tracker;
+pub(super) use crate::search::dense::Bytes;
 use crate::search::dense::Owner;
-use crate::{Context, Error, memory};
+use crate::{Context, Error};
 
 /// The bytes that are read or checked between two reports of progress.
 const CHUNK: usize = 4 << 20;
 
-/// A part of some bytes that clones share.
-#[derive(Clone)]
-pub struct Bytes {
-    owner: Arc<dyn AsRef<[u8]> + Send + Sync>,
-    range: Range<usize>,
-    /// Whether the bytes were read into memory of their own.
-    is_on_heap: bool,
-}
-
-/// Panics unless the bytes are aligned for `T`, and a whole number of them.
-impl<T: Pod> AsRef<[T]> for Bytes {
-    fn as_ref(&self) -> &[T] {
-        bytemuck::cast_slice(&(*self.owner).as_ref()[self.range.clone()])
-    }
-}
-
 impl<T: Pod> From<Bytes> for Owner<T> {
     fn from(bytes: Bytes) -> Self {
-        let heap_bytes = if bytes.is_on_heap { bytes.len() } else { 0 };
+        let heap_bytes = bytes.owner.heap_bytes;
         Self::new(Arc::new(bytes), heap_bytes)
     }
 }
 
 impl Bytes {
+    /// All of `owner`, which counts as no memory of the index's own.
     pub fn new(owner: Arc<dyn AsRef<[u8]> + Send + Sync>) -> Self {
-        Self { range: 0..(*owner).as_ref().len(), owner, is_on_heap: false }
-    }
-
-    /// `len` bytes that start on a cache line, written by `fill`.
-    fn filled(
-        len: usize,
-        fill: impl FnOnce(&mut [u8]) -> Result<(), Error>,
-    ) -> Result<Self, Error> {
-        let mut bytes: Vec<u8> = memory::zeros(len.saturating_add(ALIGNMENT), 1)?;
-        let start = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        fill(&mut bytes[start..start + len])?;
-        Ok(Self { owner: Arc::new(bytes), range: start..start + len, is_on_heap: true })
+        Self { range: 0..(*owner).as_ref().len(), owner: Owner::new(owner, 0) }
     }
 
     pub fn len(&self) -> usize {
         self.range.len()
-    }
-
-    pub fn as_slice(&self) -> &[u8] {
-        self.as_ref()
     }
 
     /// These bytes, or a copy if they do not start on a cache line.

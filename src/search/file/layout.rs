@@ -150,7 +150,7 @@ fn read_index(file: &Container, context: Context) -> Result<AnyIndex<'static>, E
             check_positions(&positions, positions.len(), next_position)?;
             let rows = file.tensor("rows", info.dtype)?.clone();
             let cache = file.tensor("cache", Dtype::U8).ok();
-            let cache = cache.map(|bytes| (file.text("cache"), bytes.clone().into()));
+            let cache = cache.map(|bytes| (file.text("cache"), bytes.clone()));
             match_kind!(kind,
                 T => Index::<T>::from_parts(rows.into(), dim, &positions, next_position, metric, cache, context)?.into(),
                 Sparse => return Err(invalid(format!("this build cannot index rows of {}", info.dtype))),

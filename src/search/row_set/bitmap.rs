@@ -3,6 +3,8 @@
 use std::hint::select_unpredictable as select;
 use std::sync::OnceLock;
 
+use crate::kernel::codes::set_bits;
+
 const BITS: usize = u64::BITS as usize;
 
 /// With at most this many words for each position, the empty ones are stored too, so that a word is
@@ -76,11 +78,8 @@ impl Bitmap {
         }
         // It is listed outside the lock, so that neither a search nor a forked child waits for another thread.
         let mut list = Vec::with_capacity(self.len);
-        for &Word { number, mut bits } in &self.words {
-            while bits != 0 {
-                list.push(number * BITS + bits.trailing_zeros() as usize);
-                bits &= bits - 1;
-            }
+        for &Word { number, bits } in &self.words {
+            set_bits(bits).for_each(|bit| list.push(number * BITS + bit));
         }
         self.list.get_or_init(|| list)
     }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::segment::{Positions, Segment, Size, Storage};
+use super::segment::{Segment, Size, Storage};
+use crate::search::position_list::PositionList;
 use crate::sparse::postings::{FEW_QUERIES, MAX_ENTRIES, MAX_ROWS};
 use crate::sparse::{Matrix, Rows, Vector};
 use crate::{Context, Error, Metric};
@@ -79,7 +80,7 @@ impl Index<'static> {
         context: Context,
     ) -> Result<Self, Error> {
         let segments = build(rows, metric, context, &|first, rows| {
-            let positions = Positions::of(&positions[first..][..rows.len()])?;
+            let positions = PositionList::of(&positions[first..][..rows.len()])?;
             Segment::new(positions, Storage::copy_of(rows)?, metric, true)
         })?;
         Ok(Self { segments, dim: rows.dim, metric, next_position })
@@ -137,7 +138,7 @@ impl<'a> Index<'a> {
     ) -> Result<Self, Error> {
         let segments = build(rows, metric, context, &|first, rows| {
             Segment::new(
-                Positions::From(first),
+                PositionList::Consecutive(first..first + rows.len()),
                 Storage::Borrowed(rows),
                 metric,
                 queries > FEW_QUERIES,
@@ -229,7 +230,8 @@ impl<'a> Index<'a> {
         Error::check_dimensions(self.dim, rows.dim)?;
         let (start, metric) = (self.next_position, self.metric);
         let segments = build(rows, metric, context, &|first, rows| {
-            Segment::new(Positions::From(start + first), Storage::copy_of(rows)?, metric, true)
+            let positions = PositionList::Consecutive(start + first..start + first + rows.len());
+            Segment::new(positions, Storage::copy_of(rows)?, metric, true)
         })?;
         segments.into_iter().for_each(|segment| self.push(segment));
         self.next_position += rows.len();
@@ -271,7 +273,7 @@ impl<'a> Index<'a> {
             return Err(Error::NonFiniteRow { row: position });
         }
         let matrix = Matrix::from_vectors([row].into_iter(), self.dim)?;
-        Segment::new(Positions::From(position), Storage::Owned(matrix), self.metric, true)
+        Segment::new(PositionList::of(&[position])?, Storage::Owned(matrix), self.metric, true)
     }
 
     fn push(&mut self, segment: Segment<'a>) {

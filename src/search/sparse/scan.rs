@@ -6,11 +6,11 @@ use super::Index;
 use super::prune::{self, Scratch};
 use super::scope::Scope;
 use crate::search::best::Best;
-use crate::search::driver::{self, Job, Scan};
+use crate::search::driver::{self, Job, Scan, ScanInfo};
 use crate::search::join::{self, Join};
 use crate::search::merge::merge_parts;
 use crate::sparse::{Rows, Vector};
-use crate::{Backend, Error, Hit, Metric, Pair, Search};
+use crate::{Backend, Error, Hit, Pair, Search};
 
 impl Index<'_> {
     /// The rows most similar to `query`: best first, and equal scores in order of position.
@@ -168,20 +168,9 @@ impl Join for Queries<'_> {
 }
 
 impl Scan for Queries<'_> {
-    fn metric(&self) -> Metric {
-        self.index.metric()
-    }
-
-    fn queries(&self) -> usize {
-        self.given.map_or(0, Rows::len)
-    }
-
-    fn rows(&self) -> usize {
-        self.index.len()
-    }
-
-    fn backend(&self) -> Backend {
-        Backend::active()
+    fn info(&self) -> ScanInfo {
+        let (queries, rows) = (self.given.map_or(0, Rows::len), self.index.len());
+        ScanInfo { metric: self.index.metric(), queries, rows, backend: Backend::active() }
     }
 
     fn cost(&self, search: &Search) -> usize {

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::inverted::Inverted;
+use crate::search::position_list::PositionList;
 use crate::sparse::{Matrix, Rows, Vector};
 use crate::{Error, Metric, memory};
 
@@ -23,7 +24,7 @@ pub(super) struct Segment<'a> {
 
 struct Body<'a> {
     rows: Storage<'a>,
-    positions: Positions,
+    positions: PositionList,
     metric: Metric,
     inverted: Option<Inverted>,
 }
@@ -31,11 +32,6 @@ struct Body<'a> {
 pub(super) enum Storage<'a> {
     Borrowed(Rows<'a>),
     Owned(Matrix),
-}
-
-pub(super) enum Positions {
-    From(usize),
-    Listed(Vec<usize>),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,7 +43,7 @@ pub(super) struct Size {
 impl<'a> Segment<'a> {
     /// Without `lists`, every search scores every row.
     pub(super) fn new(
-        positions: Positions,
+        positions: PositionList,
         storage: Storage<'a>,
         metric: Metric,
         lists: bool,
@@ -66,7 +62,7 @@ impl<'a> Segment<'a> {
         let mut live = (memory::with_capacity(len)?, memory::with_capacity(len)?);
         live.extend(Self::live_rows(segments));
         let matrix = Matrix::from_vectors(live.1.into_iter(), segments[0].rows().dim)?;
-        Self::new(Positions::of(&live.0)?, Storage::Owned(matrix), segments[0].metric(), true)
+        Self::new(PositionList::of(&live.0)?, Storage::Owned(matrix), segments[0].metric(), true)
     }
 
     /// The live rows of `segments` with their positions, ascending.
@@ -111,29 +107,22 @@ impl<'a> Segment<'a> {
 
     #[inline]
     pub(super) fn position(&self, slot: usize) -> usize {
-        match &self.body.positions {
-            Positions::From(first) => first + slot,
-            Positions::Listed(positions) => positions[slot],
-        }
+        self.body.positions.get(slot)
     }
 
     /// From the first position to the last. After rows are replaced, the spans of segments overlap.
     pub(super) fn span(&self) -> RangeInclusive<usize> {
-        self.position(0)..=self.position(self.rows().len() - 1)
+        self.body.positions.span()
     }
 
     /// The number of slots whose position is below `position`.
     pub(super) fn slots_before(&self, position: usize) -> usize {
-        match &self.body.positions {
-            Positions::From(first) => position.saturating_sub(*first).min(self.rows().len()),
-            Positions::Listed(positions) => positions.partition_point(|&other| other < position),
-        }
+        self.body.positions.count_below(position)
     }
 
     /// The slot of the live row at `position`.
     pub(super) fn find(&self, position: usize) -> Option<usize> {
-        let slot = self.span().contains(&position).then(|| self.slots_before(position))?;
-        (self.position(slot) == position && self.is_live(slot)).then_some(slot)
+        self.body.positions.find(position).filter(|&slot| self.is_live(slot))
     }
 
     pub(super) fn get(&self, position: usize) -> Option<Vector<'_>> {
@@ -156,17 +145,8 @@ impl<'a> Segment<'a> {
     pub(super) fn memory(&self) -> usize {
         let Body { rows, positions, inverted, .. } = &*self.body;
         let rows = if let Storage::Owned(matrix) = rows { matrix.memory() } else { 0 };
-        let positions = if let Positions::Listed(list) = positions { list.len() } else { 0 };
-        let marks = size_of_val(self.removed.as_slice()) + positions * size_of::<usize>();
+        let marks = size_of_val(self.removed.as_slice()) + positions.memory();
         size_of::<Body>() + rows + marks + inverted.as_ref().map_or(0, Inverted::memory)
-    }
-}
-
-impl Positions {
-    /// `positions` ascend, and there is at least one.
-    pub(super) fn of(positions: &[usize]) -> Result<Self, Error> {
-        let has_gaps = positions[positions.len() - 1] - positions[0] >= positions.len();
-        Ok(if has_gaps { Self::Listed(memory::copy(positions)?) } else { Self::From(positions[0]) })
     }
 }
 

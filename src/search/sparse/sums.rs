@@ -6,6 +6,7 @@ use std::ops::Range;
 use wide::i32x4;
 
 use super::terms::QueryTerm;
+use crate::kernel::codes::set_bits;
 use crate::sparse::postings::MAX_ROWS;
 
 /// The sum of a row that no list has reached. Adding any non-zero product changes it for good,
@@ -84,10 +85,7 @@ impl<'a> Sums<'a> {
             for (group, first) in
                 groups.zip((0..slots.end).step_by(GROUP)).skip(slots.start / GROUP)
             {
-                let mut lanes = lanes_above(group, limit);
-                while lanes != 0 {
-                    let lane = lanes.trailing_zeros() as usize;
-                    lanes &= lanes - 1;
+                for lane in set_bits(lanes_above(group, limit)) {
                     limit = limit_below(visit(first + lane, group[lane]));
                 }
                 *group = [UNTOUCHED; GROUP];

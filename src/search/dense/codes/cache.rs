@@ -11,12 +11,12 @@ use bytemuck::{cast, cast_slice, pod_collect_to_vec};
 
 use super::Codes;
 use super::clustering::POINT_DIMS;
-use super::segment::{Lines, Members, Segment, line_count};
+use super::segment::{Members, Segment, code_bytes};
 use crate::kernel::cascade::MAX_PANELS;
 use crate::kernel::codes::{Line, PANEL_ROWS};
 use crate::memory;
 use crate::search::dense::basis::{Axes, Basis};
-use crate::search::dense::storage::{Owner, PositionList, RowSource, Slots};
+use crate::search::dense::storage::{Bytes, PositionList, RowSource, Slots};
 use crate::search::dense::tuning::axis_count;
 
 const SOURCE_HASH: u64 = hash(&[
@@ -73,16 +73,17 @@ impl Codes {
         let Writer(mut header) = header;
         header.resize(header.len().next_multiple_of(PANEL_ROWS), 0);
         header[0] = (header.len() / PANEL_ROWS) as u32;
-        let lines = self.segments.iter().map(|segment| cast_slice(segment.lines.get()).into());
+        let lines = self.segments.iter().map(|segment| segment.lines.as_slice().into());
         let pieces = [Cow::Owned(pod_collect_to_vec(&header))].into_iter().chain(lines);
         Some((self.tag(), pieces.collect()))
     }
 
     /// These empty codes with those in a cache, unless it does not have each of `rows` just once.
-    pub fn with_cache(&self, tag: &str, bytes: &Owner<u8>, rows: &dyn RowSource) -> Option<Self> {
-        let lines: &[Line] = bytemuck::try_cast_slice(bytes.values()).ok()?;
-        let mut reader = Reader { words: cast_slice(lines), bytes, next_line: 0 };
-        reader.next_line = *reader.take(1).filter(|_| tag == self.tag())?.first()? as usize;
+    pub fn with_cache(&self, tag: &str, bytes: &Bytes, rows: &dyn RowSource) -> Option<Self> {
+        let lines: &[Line] = bytemuck::try_cast_slice(bytes.as_slice()).ok()?;
+        let mut reader = Reader { words: cast_slice(lines), bytes, next_byte: 0 };
+        let header_lines = *reader.take(1).filter(|_| tag == self.tag())?.first()? as usize;
+        reader.next_byte = header_lines.checked_mul(size_of::<Line>())?;
         let (reviewed_rows, changes) = (reader.number()?, reader.number()?);
         let bases = (0..reader.number()?).map(|_| reader.basis(rows.dim()).map(Arc::new));
         let bases: Vec<_> = bases.collect::<Option<_>>()?;
@@ -145,9 +146,9 @@ impl Writer {
 struct Reader<'a> {
     /// From the unread part of the header on.
     words: &'a [u32],
-    bytes: &'a Owner<u8>,
+    bytes: &'a Bytes,
     /// Where the next segment's lines start.
-    next_line: usize,
+    next_byte: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -168,7 +169,7 @@ impl<'a> Reader<'a> {
         for _ in 0..runs {
             let (first, len) = (self.number()?, self.take(1)?[0] as usize);
             // A segment takes at least a word for each row, and the tail is short.
-            let is_plausible = numbers.len().saturating_add(len) <= self.bytes.values().len() / 4;
+            let is_plausible = numbers.len().saturating_add(len) <= self.bytes.range.len() / 4;
             (is_plausible && numbers.last().is_none_or(|&last| last < first)).then_some(())?;
             let run = first..first.checked_add(len)?;
             if runs == 1 {
@@ -204,18 +205,17 @@ impl<'a> Reader<'a> {
         let centroids = self.floats(centroids * (POINT_DIMS + 1))?.as_chunks().0.to_vec();
         let members = Members::new(positions, cluster_of, centroids, full)?;
 
-        let start = self.next_line.checked_mul(size_of::<Line>())?;
-        self.next_line += line_count(&basis, rows);
-        let range = start..self.next_line.checked_mul(size_of::<Line>())?;
-        self.bytes.values().get(range.clone())?;
-        let mut lines = Lines { bytes: self.bytes.clone(), range };
+        let own = self.bytes.as_slice().get(self.next_byte..)?.get(..code_bytes(&basis, rows))?;
+        let start = self.bytes.range.start + self.next_byte;
+        let mut lines = Bytes { range: start..start + own.len(), ..self.bytes.clone() };
+        self.next_byte += own.len();
         // A segment must not keep the memory of others, which may be merged away before it is.
-        if 8 * lines.range.len() < 7 * self.bytes.heap_bytes {
-            let copy = |new: &mut [Line]| {
-                new.copy_from_slice(lines.get());
+        if 8 * own.len() < 7 * self.bytes.owner.heap_bytes {
+            let copy = |new: &mut [u8]| {
+                new.copy_from_slice(own);
                 Ok(())
             };
-            lines = Lines::new(lines.get().len(), copy).ok()?;
+            lines = Bytes::filled(own.len(), copy).ok()?;
         }
         let len = live.iter().map(Slots::len).sum();
         Some(Segment { basis, live: live.into(), len, members: members.into(), lines })

@@ -1,7 +1,6 @@
 //! A sealed segment: the codes of some rows in one basis, cluster by cluster. Only its bitmap of
 //! live rows ever changes.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -11,7 +10,7 @@ use super::policy::Size;
 use crate::exec::{Workers, runs};
 use crate::kernel::codes::{Line, Panels, Record};
 use crate::search::dense::basis::{Basis, Poll, Records, interleave};
-use crate::search::dense::storage::{Owner, PositionList, Slots};
+use crate::search::dense::storage::{Bytes, PositionList, Slots};
 use crate::search::dense::tuning::{CLUSTER_ROWS, ENCODED_ROWS};
 use crate::{Backend, Error, memory};
 
@@ -22,7 +21,8 @@ pub struct Segment {
     pub live: Arc<Vec<Slots>>,
     pub len: usize,
     pub members: Arc<Members>,
-    pub lines: Lines,
+    /// The panels of one cluster after another. They start on a cache line.
+    pub lines: Bytes,
 }
 
 /// Which rows a segment has, and where.
@@ -34,14 +34,6 @@ pub struct Members {
     /// All positions, ascending, and the cluster of each.
     positions: PositionList,
     cluster_of: Vec<u16>,
-}
-
-/// The panels of one cluster after another, on the heap or in a file.
-#[derive(Clone)]
-pub struct Lines {
-    pub bytes: Owner<u8>,
-    /// It starts on a cache line.
-    pub range: Range<usize>,
 }
 
 /// Makes the records of the rows at some positions.
@@ -65,7 +57,8 @@ impl Segment {
         }
 
         let (mut clusters, mut centroids) = (Vec::new(), Vec::new());
-        let lines = Lines::new(line_count(basis, count), |lines| {
+        let lines = Bytes::filled(code_bytes(basis, count), |bytes| {
+            let lines: &mut [Line] = cast_slice_mut(bytes);
             let tasks = runs(count, full).zip(lines.chunks_mut(basis.shape(full).lines()));
             let written = workers.map(tasks, |(run, lines)| {
                 let shape = basis.shape(run.len());
@@ -89,8 +82,7 @@ impl Segment {
             Ok(())
         })?;
 
-        let mut cluster_of = memory::with_capacity(count)?;
-        cluster_of.extend((0..count).map(|at| (at / full) as u16));
+        let mut cluster_of = memory::collect((0..count).map(|at| (at / full) as u16))?;
         for (at, point) in points.iter().enumerate() {
             cluster_of[point.number as usize] = (at / CLUSTER_ROWS) as u16;
         }
@@ -105,7 +97,7 @@ impl Segment {
     pub fn panels(&self, number: usize) -> Panels<'_> {
         let shape = self.basis.shape(self.members.clusters[number].len());
         let first = number * self.basis.shape(self.basis.cluster_rows()).lines();
-        Panels { shape, lines: &self.lines.get()[first..][..shape.lines()] }
+        Panels { shape, lines: &cast_slice(self.lines.as_slice())[first..][..shape.lines()] }
     }
 
     /// The cluster and slot of the live row at `position`.
@@ -160,7 +152,7 @@ impl Segment {
         let lists = clusters.iter().chain([positions]).map(PositionList::memory).sum::<usize>();
         let each = size_of_val(&clusters[..]) + size_of_val(&centroids[..]);
         let maps = size_of_val(&self.live[..]) + size_of_val(&cluster_of[..]);
-        size_of::<Self>() + size_of::<Members>() + lists + each + maps + self.lines.bytes.heap_bytes
+        size_of::<Self>() + size_of::<Members>() + lists + each + maps + self.lines.owner.heap_bytes
     }
 }
 
@@ -175,13 +167,6 @@ impl Members {
         full: usize,
     ) -> Option<Self> {
         let all_runs = runs(positions.len(), full);
-        let is_own = |(number, own): (usize, &[u16])| {
-            own.iter().fold(true, |all, &at| all & (usize::from(at) == number))
-        };
-        if cluster_of.chunks(full).enumerate().all(is_own) {
-            let clusters = all_runs.map(|run| positions.slice(run)).collect();
-            return Some(Self { clusters, centroids, positions, cluster_of });
-        }
         let mut clusters = Vec::from_iter(all_runs.clone().map(|_| Vec::with_capacity(full)));
         for (position, &cluster) in positions.iter().zip(&cluster_of) {
             clusters.get_mut(usize::from(cluster))?.push(position);
@@ -198,26 +183,9 @@ impl Members {
     }
 }
 
-/// The lines that the codes of `rows` rows take.
-pub fn line_count(basis: &Basis, rows: usize) -> usize {
-    runs(rows, basis.cluster_rows()).map(|run| basis.shape(run.len()).lines()).sum()
-}
-
-impl Lines {
-    /// `count` lines on the heap, which are zero until `write` changes them.
-    pub fn new(
-        count: usize,
-        write: impl FnOnce(&mut [Line]) -> Result<(), Error>,
-    ) -> Result<Self, Error> {
-        // Zeroed bytes cost nothing until the threads write them, unlike zeroed aligned lines.
-        let mut bytes: Vec<u8> = memory::zeros(count + 1, size_of::<Line>())?;
-        let start = bytes.as_ptr().addr().wrapping_neg() % size_of::<Line>();
-        let range = start..start + count * size_of::<Line>();
-        write(cast_slice_mut(&mut bytes[range.clone()]))?;
-        Ok(Self { bytes: Owner::of(bytes), range })
-    }
-
-    pub fn get(&self) -> &[Line] {
-        cast_slice(&self.bytes.values()[self.range.clone()])
-    }
+/// The bytes that the codes of `rows` rows take.
+pub fn code_bytes(basis: &Basis, rows: usize) -> usize {
+    runs(rows, basis.cluster_rows())
+        .map(|run| basis.shape(run.len()).lines() * size_of::<Line>())
+        .sum()
 }

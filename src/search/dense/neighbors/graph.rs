@@ -3,7 +3,7 @@
 //! Rows are numbered from 0 in order of position.
 
 use crate::kernel::cascade::Survivors;
-use crate::kernel::codes::{PANEL_ROWS, bits};
+use crate::kernel::codes::{PANEL_ROWS, set_bits};
 use crate::search::dense::scan::{Candidate, Collector, Shortlists};
 use crate::search::dense::tuning::most_candidates;
 
@@ -79,7 +79,7 @@ impl Collector for GraphCollector<'_> {
             _ => groups[other] != groups[row],
         };
         for panel in survivors.iter().filter(|_| self.pairing == Pairing::BothWays) {
-            for lane in bits(panel.rows) {
+            for lane in set_bits(panel.rows) {
                 let other = row_in(usize::from(panel.panel) * PANEL_ROWS + lane);
                 let (lower, upper) = (panel.lower[lane], panel.upper[lane]);
                 if upper >= lists.threshold(other) && counts(other) {

@@ -11,7 +11,7 @@ use wide::f32x16;
 use super::scorer::Panel;
 use super::{ListSink, QueryBlock, Shortlists};
 use crate::exec::runs;
-use crate::kernel::codes::bits;
+use crate::kernel::codes::set_bits;
 use crate::kernel::exact::select::{Keys, row_of};
 use crate::search::best::Best;
 use crate::search::dense::plan::suits_panels;
@@ -131,7 +131,7 @@ fn offer_panel(
     thresholds.iter_mut().zip(&lists).for_each(|(threshold, list)| *threshold = list.threshold());
     for (&position, &scores) in rows.iter().zip(panel.scores) {
         let reaching = f32x16::from(scores).simd_ge(f32x16::from(thresholds)).to_bitmask();
-        for lane in bits(reaching as u16) {
+        for lane in set_bits(reaching as u16) {
             if position >= block.first_position(queries[lane]) {
                 let best = &mut lists[lane].best;
                 best.offer(position, scores[lane]);

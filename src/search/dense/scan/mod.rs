@@ -26,7 +26,7 @@ use super::storage::{MAX_SLOTS, RowSource};
 use super::tuning::{FILTER_SAMPLE, QUERY_SAMPLE, SEGMENT_ROWS, TASK_QUERIES};
 use crate::exec::{Tracker, Workers};
 use crate::kernel::codes::LEVEL_DIMS;
-use crate::search::driver::{HitSink, Job, Scan};
+use crate::search::driver::{HitSink, Job, Scan, ScanInfo};
 use crate::search::join::Join;
 use crate::{Backend, Error, Hit, Metric, Rows, Search, memory};
 
@@ -67,20 +67,9 @@ struct Work {
 }
 
 impl Scan for DenseScan<'_> {
-    fn metric(&self) -> Metric {
-        self.metric
-    }
-
-    fn queries(&self) -> usize {
-        self.queries.map_or(0, |queries| queries.len())
-    }
-
-    fn rows(&self) -> usize {
-        self.rows.len()
-    }
-
-    fn backend(&self) -> Backend {
-        self.backend
+    fn info(&self) -> ScanInfo {
+        let queries = self.queries.map_or(0, |queries| queries.len());
+        ScanInfo { metric: self.metric, queries, rows: self.rows.len(), backend: self.backend }
     }
 
     fn cost(&self, search: &Search) -> usize {
@@ -145,7 +134,8 @@ impl<'a> DenseScan<'a> {
 
     /// The workload of so many `queries`, if a `filter` allows every row.
     fn workload(&self, search: &Search, queries: usize) -> Workload {
-        let workload = Workload::new(search, self.metric, self.rows(), self.rows.dim(), queries);
+        let workload =
+            Workload::new(search, self.metric, self.rows.len(), self.rows.dim(), queries);
         let basis = self.codes_for(search.context.backend).and_then(|(all, _)| all.basis.as_ref());
         let (codes, mixed_rows) = match basis {
             None => (CodeKind::None, 0),
@@ -155,9 +145,9 @@ impl<'a> DenseScan<'a> {
         // Clusters that lie wholly outside a set are skipped. With axes, each spans its segment.
         let rows = match search.within.map(|within| within.range(0..=usize::MAX)) {
             Some([first, .., last]) => {
-                self.rows().min((last - first).saturating_add(1 + mixed_rows))
+                self.rows.len().min((last - first).saturating_add(1 + mixed_rows))
             }
-            _ => self.rows(),
+            _ => self.rows.len(),
         };
         let axes = basis.and_then(|basis| basis.axes.as_ref());
         let lost_variance = axes.map_or(0.0, Axes::lost_variance);
@@ -175,7 +165,7 @@ impl<'a> DenseScan<'a> {
                     (asked + 1, allowed + usize::from(job.search.allows(row)))
                 });
             workload.allowed =
-                workload.allowed.min((allowed + 1) * self.rows().div_ceil(asked + 1));
+                workload.allowed.min((allowed + 1) * self.rows.len().div_ceil(asked + 1));
             workload.hits = workload.hits.min(workload.allowed);
         }
         Plan::new(Workload { unlike: self.unlike_share(job, queries).unwrap_or(0.0), ..workload })

@@ -7,7 +7,7 @@ use wide::f32x16;
 
 use super::Scorer;
 use crate::kernel::cascade::Survivors;
-use crate::kernel::codes::{PANEL_ROWS, bits};
+use crate::kernel::codes::{PANEL_ROWS, set_bits};
 use crate::kernel::ordered::kth_greatest;
 use crate::search::best::Best;
 use crate::{Error, Hit, Search, memory};
@@ -79,7 +79,7 @@ impl Shortlist {
     ) {
         let threshold = self.threshold();
         let reaching = f32x16::from(panel.upper).simd_ge(f32x16::splat(threshold)).to_bitmask();
-        for row in bits(panel.rows & reaching as u16) {
+        for row in set_bits(panel.rows & reaching as u16) {
             if let Some(position) = position_of(usize::from(panel.panel) * PANEL_ROWS + row) {
                 self.push(Candidate { lower: panel.lower[row], upper: panel.upper[row], position });
             }

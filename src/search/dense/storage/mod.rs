@@ -2,14 +2,13 @@
 
 mod chunk;
 mod owner;
-mod position_list;
 mod slots;
 mod store;
 
-pub use self::owner::{External, Owner};
-pub use self::position_list::PositionList;
+pub use self::owner::{Bytes, External, Owner};
 pub use self::slots::{MAX_SLOTS, Slots};
 pub use self::store::{RowStore, first_not_finite, score_rows};
+pub use crate::search::position_list::PositionList;
 use crate::{Backend, Error, Metric};
 
 /// Rows of any element type, by position. A position that is passed in is that of a live row.

@@ -1,10 +1,14 @@
 //! Values that an index uses where they are.
 
 use std::any::Any;
+use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use crate::{Element, Rows};
+use bytemuck::Pod;
+
+use crate::kernel::codes::Line;
+use crate::{Element, Error, Rows, memory};
 
 /// Any owner of values, such as a `Vec` or a memory map. It is only ever read, so a panic cannot
 /// leave it half changed.
@@ -39,6 +43,38 @@ impl<T> Owner<T> {
 impl<T> Clone for Owner<T> {
     fn clone(&self) -> Self {
         Self::new(self.values.0.clone(), self.heap_bytes)
+    }
+}
+
+/// A part of some bytes that clones share, on the heap or in a file.
+#[derive(Clone)]
+pub struct Bytes {
+    pub owner: Owner<u8>,
+    pub range: Range<usize>,
+}
+
+impl Bytes {
+    /// `len` bytes on the heap that start on a cache line, and are zero until `fill` changes them.
+    pub fn filled(
+        len: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        // Zeroed bytes cost nothing until the threads write them, unlike zeroed aligned lines.
+        let mut bytes: Vec<u8> = memory::zeros(len.saturating_add(size_of::<Line>()), 1)?;
+        let start = bytes.as_ptr().addr().wrapping_neg() % size_of::<Line>();
+        fill(&mut bytes[start..start + len])?;
+        Ok(Self { owner: Owner::of(bytes), range: start..start + len })
+    }
+
+    pub fn as_slice(&self) -> &[u8] {
+        &self.owner.values()[self.range.clone()]
+    }
+}
+
+/// Panics unless the bytes are aligned for `T`, and a whole number of them.
+impl<T: Pod> AsRef<[T]> for Bytes {
+    fn as_ref(&self) -> &[T] {
+        bytemuck::cast_slice(self.as_slice())
     }
 }
 

@@ -6,7 +6,7 @@ use wide::{i8x16, i16x16};
 use super::PositionList;
 use crate::backend::Closure;
 use crate::kernel::cascade::MAX_PANELS;
-use crate::kernel::codes::PANEL_ROWS;
+use crate::kernel::codes::{PANEL_ROWS, set_bits};
 
 /// The most rows that a chunk or a cluster can have.
 pub const MAX_SLOTS: usize = MAX_PANELS * PANEL_ROWS;
@@ -87,15 +87,7 @@ impl Slots {
     /// Ascending.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = usize> {
-        let (mut panel, mut mask) = (0, self.0[0]);
-        std::iter::from_fn(move || {
-            while mask == 0 {
-                panel += 1;
-                mask = *self.0.get(panel)?;
-            }
-            let slot = panel * PANEL_ROWS + mask.trailing_zeros() as usize;
-            mask &= mask - 1;
-            Some(slot)
-        })
+        let words = self.0.into_iter().zip((0..).step_by(PANEL_ROWS));
+        words.flat_map(|(mask, first)| set_bits(mask).map(move |bit| first + bit))
     }
 }

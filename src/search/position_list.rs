@@ -2,6 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use crate::{Error, memory};
+
 #[derive(Clone)]
 pub enum PositionList {
     Consecutive(Range<usize>),
@@ -9,6 +11,15 @@ pub enum PositionList {
 }
 
 impl PositionList {
+    /// A copy of ascending `positions`, of which there is at least one.
+    pub fn of(positions: &[usize]) -> Result<Self, Error> {
+        let span = positions[0]..positions[positions.len() - 1] + 1;
+        if span.len() == positions.len() {
+            return Ok(Self::Consecutive(span));
+        }
+        memory::copy(positions).map(Self::Listed)
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match self {
@@ -49,14 +60,6 @@ impl PositionList {
     pub fn find(&self, number: usize) -> Option<usize> {
         let at = self.count_below(number);
         (at < self.len() && self.get(at) == number).then_some(at)
-    }
-
-    #[cfg(feature = "files")]
-    pub fn slice(&self, run: Range<usize>) -> Self {
-        match self {
-            Self::Consecutive(all) => Self::Consecutive(all.start + run.start..all.start + run.end),
-            _ => run.map(|at| self.get(at)).collect(),
-        }
     }
 
     /// Fills `out` with the numbers.
