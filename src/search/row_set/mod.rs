@@ -152,7 +152,8 @@ impl BitAnd for &RowSet {
     type Output = RowSet;
 
     fn bitand(self, other: Self) -> RowSet {
-        self.merge(other, |a, b| a & b)
+        let (small, large) = if self.len() <= other.len() { (self, other) } else { (other, self) };
+        small.merge(large, |a, b| a & b)
     }
 }
 
