@@ -47,7 +47,7 @@ impl Metric {
     /// Converts between a score as the caller sees it and as a search ranks it, where higher is
     /// always better: a distance is negated, and 0 stays +0.
     #[inline]
-    pub(crate) fn orient(self, score: f32) -> f32 {
+    pub(crate) fn negate_if_distance(self, score: f32) -> f32 {
         if self.is_distance() { 0.0 - score } else { score }
     }
 

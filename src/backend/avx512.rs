@@ -120,7 +120,7 @@ impl<const VNNI: bool> Arithmetic for Avx512<VNNI> {
     }
 
     #[inline(always)]
-    fn narrow(self, sum: __m512) -> __m512 {
+    fn halve(self, sum: __m512) -> __m512 {
         in_registers!(_mm512_zextps256_ps512(self.fold(sum)))
     }
 

@@ -32,7 +32,7 @@ element_kernels! {
         fn cosines(query: &[T], rows: &[&[T]], out: &mut [f32]) = many::cosines;
         fn strip(queries: &[f32], rows: &[&[T]], dots: &mut [f32], norms: &mut [f32]) = strip::strip;
         #[cfg(feature = "search")]
-        fn scores(query: &[f32], rows: &[&[T]], out: &mut [f32]) = many::cosines;
+        fn f32_query_cosines(query: &[f32], rows: &[&[T]], out: &mut [f32]) = many::cosines;
         #[cfg(feature = "search")]
         fn dots(query: &[f32], rows: &[&[T]], out: &mut [f32]) = many::dots;
         #[cfg(feature = "search")]

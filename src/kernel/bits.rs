@@ -8,8 +8,8 @@ use crate::Rows;
 
 /// Rows that pass over a panel of queries together.
 const TILE_ROWS: usize = 8;
-/// The most rows in a call of [`screen_panel`]: one for each bit of its result.
-pub const PANEL_ROWS: usize = 64;
+/// The most rows in a call of [`panel_distances`]: one for each bit of its result.
+pub const ROWS_PER_CALL: usize = 64;
 
 /// The number of bits that differ.
 #[inline(always)]
@@ -204,7 +204,7 @@ pub fn word(bytes: &[u8], number: usize) -> u32 {
 /// A panel holds [`panel_width`] queries, one [`word`] of all of them at a time. Each lane so serves
 /// one query: nothing is summed across lanes, and the rows are read where they lie.
 #[inline(always)]
-pub fn screen_panel<L: BitLanes>(
+pub fn panel_distances<L: BitLanes>(
     lanes: L,
     panel: &[u32],
     limits: &[u32],
@@ -213,7 +213,7 @@ pub fn screen_panel<L: BitLanes>(
 ) -> u64 {
     let limits = lanes.load(bytemuck::cast_slice(limits));
     let mut near = 0;
-    for (group, first) in rows.chunks(TILE_ROWS).zip((0..PANEL_ROWS).step_by(TILE_ROWS)) {
+    for (group, first) in rows.chunks(TILE_ROWS).zip((0..ROWS_PER_CALL).step_by(TILE_ROWS)) {
         let rows = core::array::from_fn(|r| group[r.min(group.len() - 1)]);
         let distances = tile(lanes, bytemuck::cast_slice(panel), rows);
         for r in 0..TILE_ROWS {
@@ -246,7 +246,7 @@ fn tile<L: BitLanes>(lanes: L, panel: &[u8], rows: [&[u8]; TILE_ROWS]) -> [L::Wo
             }
         }
         for r in 0..TILE_ROWS {
-            distances[r] = lanes.add(distances[r], lanes.gather(sums[r]));
+            distances[r] = lanes.add(distances[r], lanes.lane_totals(sums[r]));
         }
         start += len;
     }
@@ -255,7 +255,7 @@ fn tile<L: BitLanes>(lanes: L, panel: &[u8], rows: [&[u8]; TILE_ROWS]) -> [L::Wo
         let last_words = rows.map(|row| word(row, words));
         for r in 0..TILE_ROWS {
             let counts = lanes.count(lanes.xor(queries, lanes.splat(last_words[r])));
-            distances[r] = lanes.add(distances[r], lanes.gather(counts));
+            distances[r] = lanes.add(distances[r], lanes.lane_totals(counts));
         }
     }
     distances

@@ -62,7 +62,7 @@ pub trait Arithmetic: Copy {
     /// The same sum, halved down to 256 bits. Sums that are added in this form round alike,
     /// whatever the width of a register.
     #[inline(always)]
-    fn narrow(self, sum: Self::Vector) -> Self::Vector {
+    fn halve(self, sum: Self::Vector) -> Self::Vector {
         sum
     }
 
@@ -149,7 +149,7 @@ pub trait BitLanes: Copy {
     type Words: Copy;
     /// Words of 32 bits in a register.
     const WIDTH: usize;
-    /// How many results of `count` may be added before `gather` must follow.
+    /// How many results of `count` may be added before `lane_totals` must follow.
     const STEPS: usize;
 
     /// `word` in every lane.
@@ -169,7 +169,7 @@ pub trait BitLanes: Copy {
     /// The number of set bits in each lane, which may be spread over the lane's four bytes.
     fn count(self, bits: Self::Words) -> Self::Words;
     /// Sums of those counts, as one number in each lane.
-    fn gather(self, counts: Self::Words) -> Self::Words;
+    fn lane_totals(self, counts: Self::Words) -> Self::Words;
     /// Sums of those counts, over all lanes.
     fn total(self, counts: Self::Words) -> u32;
     /// Whether `a < b` in any lane. Both are below 2³¹.

@@ -246,7 +246,7 @@ mod tests {
             for backend in Backend::available() {
                 for query in [&widened[..dim], &Kind::Plain.rows(1, dim)] {
                     let mut out = [(); 3].map(|()| vec![f32::NAN; rows.len()]);
-                    backend.kernels().scores(query, &rows, &mut out[0]);
+                    backend.kernels().f32_query_cosines(query, &rows, &mut out[0]);
                     backend.kernels().dots(query, &rows, &mut out[1]);
                     backend.kernels().squared_distances(query, &rows, &mut out[2]);
                     let pairs = [Backend::cosine, Backend::dot, Backend::squared_euclidean];

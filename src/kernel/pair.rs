@@ -30,7 +30,7 @@ pub(super) use with_arithmetic;
 ///
 /// Each range of lengths has a function of its own, so that none pays for a longer one's set-up.
 #[inline(always)]
-pub fn attempt<L: Lanes, T: Value, S: Real, R, const N: usize>(
+pub fn sum_or_fall_back<L: Lanes, T: Value, S: Real, R, const N: usize>(
     lanes: L,
     (terms, a, b): (impl AnyTerms<L, N>, &[T], &[T]),
     finish: impl Fn([S; N]) -> Option<R> + Copy,
@@ -89,7 +89,9 @@ pub fn checked_cosine<S: Real>([ab, aa, bb]: [S; 3]) -> Option<S> {
 
 #[inline(always)]
 pub fn cosine<L: Lanes, T: Value>(lanes: L, a: &[T], b: &[T]) -> f32 {
-    attempt(lanes, (Products, a, b), checked_cosine, move |a, b| careful::cosine(lanes, a, b))
+    sum_or_fall_back(lanes, (Products, a, b), checked_cosine, move |a, b| {
+        careful::cosine(lanes, a, b)
+    })
 }
 
 /// Starts to fetch `row`. The hardware takes over on a long one.
@@ -116,10 +118,15 @@ where
     F: AnyTerms<L, 1> + SingleSum,
 {
     if const { T::IS_BYTE } {
-        return attempt(lanes, (terms, a, b), |[sum]: [f32; 1]| Some(sum), |_, _| unreachable!());
+        return sum_or_fall_back(
+            lanes,
+            (terms, a, b),
+            |[sum]: [f32; 1]| Some(sum),
+            |_, _| unreachable!(),
+        );
     }
     let finish = |[sum]: [f32; 1]| sum.abs().in_safe_range().then_some(sum);
-    attempt(lanes, (terms, a, b), finish, move |a, b| careful::sum(lanes, terms, a, b))
+    sum_or_fall_back(lanes, (terms, a, b), finish, move |a, b| careful::sum(lanes, terms, a, b))
 }
 
 #[inline(always)]
@@ -131,7 +138,7 @@ pub fn norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f32 {
 #[inline(always)]
 pub fn full_range_norm<L: Lanes, T: Value>(lanes: L, a: &[T]) -> f64 {
     let finish = |[aa]: [f32; 1]| aa.in_safe_range().then(|| aa.sqrt().into());
-    attempt(lanes, (Squares, a, a), finish, move |a, _| careful::norm(lanes, a))
+    sum_or_fall_back(lanes, (Squares, a, a), finish, move |a, _| careful::norm(lanes, a))
 }
 
 /// [`full_range_norm`] as part of a longer kernel. Those share one copy, unless the call would show.

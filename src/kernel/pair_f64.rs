@@ -3,14 +3,14 @@
 
 use super::lanes::Lanes;
 use super::many::cosines_or;
-use super::pair::{attempt, checked_cosine, cosine_from};
+use super::pair::{checked_cosine, cosine_from, sum_or_fall_back};
 use super::real::{CompensatedSum, Real};
 use super::sums::sums;
 use super::terms::{Diagonals, Differences, Dot, Products};
 
 #[inline(always)]
 pub fn cosine<L: Lanes>(lanes: L, a: &[f64], b: &[f64]) -> f64 {
-    attempt(lanes, (Products, a, b), checked_cosine, careful_cosine)
+    sum_or_fall_back(lanes, (Products, a, b), checked_cosine, careful_cosine)
 }
 
 #[inline(always)]
@@ -21,13 +21,13 @@ pub fn cosines<L: Lanes>(lanes: L, query: &[f64], rows: &[&[f64]], out: &mut [f6
 #[inline(always)]
 pub fn dot<L: Lanes>(lanes: L, a: &[f64], b: &[f64]) -> f64 {
     let finish = |[sum]: [f64; 1]| sum.abs().in_safe_range().then_some(sum);
-    attempt(lanes, (Dot, a, b), finish, careful_dot)
+    sum_or_fall_back(lanes, (Dot, a, b), finish, careful_dot)
 }
 
 #[inline(always)]
 pub fn squared_euclidean<L: Lanes>(lanes: L, a: &[f64], b: &[f64]) -> f64 {
     let finish = |[sum]: [f64; 1]| sum.in_safe_range().then_some(sum);
-    attempt(lanes, (Differences, a, b), finish, careful_squared_euclidean)
+    sum_or_fall_back(lanes, (Differences, a, b), finish, careful_squared_euclidean)
 }
 
 /// The norm of `a`, given the fast pass's a·a.

@@ -275,7 +275,7 @@ fn span<M: Arithmetic, F: Terms<M, N>, A: Value, B: Value, const N: usize>(
         let len = a.len().min(block_len::<M>());
         let mut block =
             block(m, terms, (head_len::<M, A, B, N>(m, a, b), halved), &a[..len], &b[..len]);
-        unrolled!(for n in 0..N => block[n] = m.narrow(block[n]));
+        unrolled!(for n in 0..N => block[n] = m.halve(block[n]));
         span = add(m, span, block);
         if len == a.len() {
             return span;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::operand::Operand;
 use super::packing::Packer;
-use super::tuning::MAX_DIM;
+use super::tuning::MAX_F32_TERMS;
 use crate::each::score_rows;
 use crate::exec::runs;
 use crate::kernel::tile::TILE_ROWS;
@@ -58,7 +58,7 @@ fn score_documents<T: Element>(
         return Ok(());
     }
     let panels = match query.len() {
-        FEWEST_IN_PANELS.. if dim <= MAX_DIM => Some(Panels::new(backend, query)?),
+        FEWEST_IN_PANELS.. if dim <= MAX_F32_TERMS => Some(Panels::new(backend, query)?),
         _ => None,
     };
     let vectors = documents.iter().map(weight).fold(0, usize::saturating_add);

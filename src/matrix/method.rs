@@ -32,14 +32,14 @@ impl Method {
             _ if short == 1 || rows.saturating_mul(columns) <= MAX_PAIRS => Self::Pairs,
             _ if strip_pays && strip_fits && rows <= columns => Self::StripColumns,
             _ if strip_pays && strip_fits => Self::StripRows,
-            ..=LONG_PAIRS_ROWS if dim > MAX_DIM => Self::Pairs,
+            ..=LONG_PAIRS_ROWS if dim > MAX_F32_TERMS => Self::Pairs,
             _ => Self::Packed,
         }
     }
 
     /// A strip treats its two sides differently, so it would not be symmetric.
     pub fn choose_symmetric(rows: usize, dim: usize) -> Self {
-        let few = if dim > MAX_DIM { LONG_PAIRS_ROWS } else { MAX_PAIRS.isqrt() };
+        let few = if dim > MAX_F32_TERMS { LONG_PAIRS_ROWS } else { MAX_PAIRS.isqrt() };
         if rows <= few { Self::Pairs } else { Self::Packed }
     }
 

@@ -6,7 +6,7 @@
 
 use super::operand::Operand;
 use super::packing::{Packer, Packing, even_segments, segments};
-use super::tuning::{BLOCK_COLUMNS, MAX_DIM, MAX_UNSPLIT, MIN_PACKED_COLUMNS, PACKED_WORDS};
+use super::tuning::{BLOCK_COLUMNS, MAX_F32_TERMS, MAX_UNSPLIT, MIN_PACKED_COLUMNS, PACKED_WORDS};
 use crate::exec::runs;
 use crate::kernel::tile::{MAX_PANEL_WIDTH, TILE_ROWS, TileJob};
 use crate::{Backend, Element, Metric, memory};
@@ -40,7 +40,7 @@ pub fn multiply<T: Element>(
     memory::with_scratch((most_columns + TILE_ROWS) * most_words, |scratch| {
         let (panels, rows) = scratch.split_at_mut(most_columns * most_words);
         for columns in runs(b.rows.len(), most_columns) {
-            let mut long_sums = (dim > MAX_DIM).then(|| vec![0.0; out.len() * columns.len()]);
+            let mut long_sums = (dim > MAX_F32_TERMS).then(|| vec![0.0; out.len() * columns.len()]);
             for segment in segments(dim, segment_len) {
                 let packer = Packer { backend, packing, normalize, segment };
                 let words = packer.words();

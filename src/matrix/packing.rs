@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::operand::Operand;
 use super::transpose::write_columns;
-use super::tuning::{MAX_DIM, MAX_NARROW_UNSPLIT, MAX_UNSPLIT};
+use super::tuning::{MAX_F32_TERMS, MAX_NARROW_UNSPLIT, MAX_UNSPLIT};
 use crate::backend::I16Kernels;
 use crate::exec::runs;
 use crate::kernel::pair::norm_is_safe_in_f32;
@@ -148,18 +148,18 @@ impl Packer<'_> {
 
     /// Whether the segment starts one of the sums that are kept in `f32`.
     pub fn starts_sum(&self) -> bool {
-        self.segment.start.is_multiple_of(MAX_DIM)
+        self.segment.start.is_multiple_of(MAX_F32_TERMS)
     }
 
     /// Whether it ends one, in rows of `dim` values.
     pub fn ends_sum(&self, dim: usize) -> bool {
-        self.segment.end == dim || self.segment.end.is_multiple_of(MAX_DIM)
+        self.segment.end == dim || self.segment.end.is_multiple_of(MAX_F32_TERMS)
     }
 }
 
-/// The segments of `len` values in rows of `dim`. None crosses a multiple of [`MAX_DIM`].
+/// The segments of `len` values in rows of `dim`. None crosses a multiple of [`MAX_F32_TERMS`].
 pub fn segments(dim: usize, len: usize) -> impl Iterator<Item = Range<usize>> {
-    runs(dim, MAX_DIM).flat_map(move |part| {
+    runs(dim, MAX_F32_TERMS).flat_map(move |part| {
         runs(part.len(), len).map(move |run| part.start + run.start..part.start + run.end)
     })
 }

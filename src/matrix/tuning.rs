@@ -5,7 +5,7 @@
 use crate::kernel::tile::{MAX_PANEL_WIDTH, STEPS, TILE_ROWS};
 
 /// The most dimensions whose products are summed in `f32`. The bound on the error rests on this.
-pub const MAX_DIM: usize = 16_384;
+pub const MAX_F32_TERMS: usize = 16_384;
 /// Longer rows are multiplied a segment at a time, so that a tile's rows stay in the L1 cache.
 /// Up to here, the second pass over each row costs more than that gains.
 pub const MAX_UNSPLIT: usize = 1536;
@@ -31,7 +31,7 @@ pub const SYMMETRIC_SIDE: usize = 512;
 
 /// With at most this many entries, a pair function for each beats any set-up.
 pub const MAX_PAIRS: usize = 16;
-/// So few rows of over [`MAX_DIM`] values would leave most of a panel empty, and go by pairs too.
+/// So few rows of over [`MAX_F32_TERMS`] values would leave most of a panel empty, and go by pairs too.
 pub const LONG_PAIRS_ROWS: usize = 8;
 /// Against so few rows, a squared distance is quicker to find by pairs than by centring and packing.
 pub const DISTANCE_PAIRS_ROWS: usize = 4;
@@ -45,5 +45,5 @@ pub const STRIP_VALUES: usize = 1 << 20;
 pub const STRIP_BLOCK: usize = 512;
 
 // Segments of bytes must restart their sums where whole rows would.
-const _: () = assert!(MAX_DIM.is_multiple_of(2 * STEPS));
+const _: () = assert!(MAX_F32_TERMS.is_multiple_of(2 * STEPS));
 const _: () = assert!(SYMMETRIC_SIDE.is_multiple_of(MAX_PANEL_WIDTH));

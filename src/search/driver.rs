@@ -65,7 +65,7 @@ pub fn batch(scan: &impl Scan, search: Search) -> Result<Vec<Vec<Hit>>, Error> {
     let queries = memory::collect(0..scan.info().queries)?;
     let tracker = &search.context.tracker(queries.len());
     scan_all(scan, search, &queries, tracker, &|block| {
-        block.iter_mut().for_each(|hits| orient(scan.info().metric, hits));
+        block.iter_mut().for_each(|hits| negate_distances(scan.info().metric, hits));
         tracker.advance(block.len())
     })
 }
@@ -110,7 +110,7 @@ pub fn batch_into(
         let mut query = 0;
         plan.with_job(&Vec::from_iter(queries), &tracker, |job| {
             scan.scan_each(job, &mut |hits| {
-                orient(scan.info().metric, hits);
+                negate_distances(scan.info().metric, hits);
                 out[query * width..][..hits.len()].copy_from_slice(hits);
                 (counts[query], query) = (hits.len(), query + 1);
                 Ok(())
@@ -132,9 +132,9 @@ pub fn prepare<'s>(scan: &impl Scan, search: Search<'s>) -> Result<Search<'s>, E
 }
 
 /// Turns a scan's scores into those that the caller sees.
-pub(super) fn orient(metric: Metric, hits: &mut [Hit]) {
+pub(super) fn negate_distances(metric: Metric, hits: &mut [Hit]) {
     if metric.is_distance() {
-        hits.iter_mut().for_each(|hit| hit.score = metric.orient(hit.score));
+        hits.iter_mut().for_each(|hit| hit.score = metric.negate_if_distance(hit.score));
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Hit, Metric, Search};
 use crate::backend::BitKernels;
 use crate::batch::in_batches;
 use crate::exec::{Axis, runs};
-use crate::kernel::bits::{PANEL_ROWS, word};
+use crate::kernel::bits::{ROWS_PER_CALL, word};
 use crate::kernel::codes::set_bits;
 use crate::{Backend, Error, Rows, memory};
 
@@ -202,18 +202,20 @@ impl<'a> QueryBlock<'a> {
         best: &mut [Best],
     ) {
         let numbered = positions.map(|position| (position, rows.row(position)));
-        in_batches::<u8, PANEL_ROWS>(numbered, |positions, rows, _| {
+        in_batches::<u8, ROWS_PER_CALL>(numbered, |positions, rows, _| {
             self.offer_batch(positions, rows, best)
         });
     }
 
     fn offer_batch(&self, positions: &[usize], rows: &[&[u8]], best: &mut [Best]) {
-        let (width, mut distances) = (self.kernels.panel_width(), [0; PANEL_ROWS * WIDEST_PANEL]);
+        let (width, mut distances) =
+            (self.kernels.panel_width(), [0; ROWS_PER_CALL * WIDEST_PANEL]);
         for (panel, best) in self.panels.chunks(self.panel_len).zip(best.chunks_mut(width)) {
             // No distance is below the limit of a lane that has no query.
             let mut limits = [0; WIDEST_PANEL];
             limits.iter_mut().zip(&*best).for_each(|(out, best)| *out = limit(best));
-            for row in set_bits(self.kernels.screen_panel(panel, &limits, rows, &mut distances)) {
+            for row in set_bits(self.kernels.panel_distances(panel, &limits, rows, &mut distances))
+            {
                 for (best, &distance) in best.iter_mut().zip(&distances[row * width..]) {
                     best.offer(positions[row], -(distance as f32));
                 }

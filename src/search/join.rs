@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::driver::{Scan, orient, prepare, scan_all};
+use super::driver::{Scan, negate_distances, prepare, scan_all};
 use super::later_hits::LaterHits;
 use super::{Hit, Pair, Search};
 use crate::exec::Tracker;
@@ -44,7 +44,7 @@ pub fn neighbors(join: &impl Join, search: Search) -> Result<Vec<Vec<Hit>>, Erro
         for (hits, &row) in found.iter_mut().zip(&rows[first..]) {
             hits.retain(|hit| hit.index != row);
             hits.truncate(search.k);
-            orient(join.info().metric, hits);
+            negate_distances(join.info().metric, hits);
         }
     })?;
     if found.len() == join.next_position() {
@@ -66,7 +66,11 @@ pub fn pairs(
     let later = LaterHits { join, search, rows, tracker, starts_small: false };
     later.stream(&|_| true, &mut |number, hits| {
         for Hit { index, score } in hits {
-            sink(Pair { first: rows[number], second: index, score: metric.orient(score) })?;
+            sink(Pair {
+                first: rows[number],
+                second: index,
+                score: metric.negate_if_distance(score),
+            })?;
         }
         ControlFlow::Continue(1)
     })

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Metric;
 use super::best::{Best, Hit};
-use super::driver::orient;
+use super::driver::negate_distances;
 use crate::{Error, memory};
 
 /// The `k` best of the hits from several shards: exactly what one search of all rows would give.
@@ -53,11 +53,11 @@ impl Metric {
                 if score.is_nan() || score.is_infinite() && self == Self::Cosine {
                     return Err(Error::NonFiniteRow { row: index });
                 }
-                best.offer(index, self.orient(score));
+                best.offer(index, self.negate_if_distance(score));
             }
         }
         let mut hits = best.finish()?;
-        orient(self, &mut hits);
+        negate_distances(self, &mut hits);
         Ok(hits)
     }
 }

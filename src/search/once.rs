@@ -2,7 +2,7 @@
 
 use super::AnyRow;
 use super::best::Best;
-use super::driver::orient;
+use super::driver::negate_distances;
 use super::merge::merge_lists;
 use super::{Hit, Metric, Search};
 use crate::batch::in_batches;
@@ -54,7 +54,7 @@ pub fn search<'s, T: Element>(
             }
         }
         if metric.is_distance() {
-            scores.iter_mut().for_each(|score| *score = metric.orient(*score));
+            scores.iter_mut().for_each(|score| *score = metric.negate_if_distance(*score));
         }
     };
     let workers = search.context.workers_for_pairs(rows.count(), query.len());
@@ -80,6 +80,6 @@ pub fn search<'s, T: Element>(
         },
     )?;
     let mut hits = merge_lists(workers.map(shards.into_iter(), Best::finish)?, search.k)?;
-    orient(metric, &mut hits);
+    negate_distances(metric, &mut hits);
     Ok(hits)
 }

@@ -84,7 +84,9 @@ impl<'a> PerQueryScan<'a> {
             let own = &sets[queries[0]];
             let both = job.search.within.map(|common| common & own);
             let search = &Search { within: Some(both.as_ref().unwrap_or(own)), ..*job.search };
-            for (&[_, at], hits) in same.iter().zip(self.select(Job { queries, search, ..job })?) {
+            for (&[_, at], hits) in
+                same.iter().zip(self.exclude_and_group(Job { queries, search, ..job })?)
+            {
                 all[at] = hits;
             }
             (job.poll)()?;
@@ -93,7 +95,7 @@ impl<'a> PerQueryScan<'a> {
     }
 
     /// Applies `exclude` and `groups`.
-    fn select(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
+    fn exclude_and_group(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
         let (options, k) = (&self.options, job.search.k);
         if options.exclude.is_none() && options.groups.is_none() || k == 0 {
             return self.scan.scan(job);
@@ -149,7 +151,7 @@ impl<'a> PerQueryScan<'a> {
                 }
                 (job.poll)()?;
             }
-            pending.retain(|selection| selection.missing > 0);
+            pending.retain(|selection| selection.hits_wanted > 0);
             depth = depth.saturating_mul(GROWTH);
             if pending.len() <= 1 || depth > deepest {
                 return pending.into_iter().try_for_each(|one| self.complete_alone(job, one));
@@ -160,8 +162,8 @@ impl<'a> PerQueryScan<'a> {
     /// Filters out the rows that cannot be hits, so that even a group of half the index is passed
     /// in one search.
     fn complete_alone(&self, job: Job, selection: &mut Selection) -> Result<(), Error> {
-        let mut depth = self.depth_for_groups(selection.missing);
-        while selection.missing > 0 {
+        let mut depth = self.depth_for_groups(selection.hits_wanted);
+        while selection.hits_wanted > 0 {
             let (so_far, filter) = (&*selection, job.search.filter.as_deref());
             let is_wanted =
                 |row| so_far.is_new(row, &self.options) && filter.is_none_or(|filter| filter(row));
@@ -196,7 +198,7 @@ impl Scan for PerQueryScan<'_> {
     }
 
     fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
-        let Some(sets) = self.options.within else { return self.select(job) };
+        let Some(sets) = self.options.within else { return self.exclude_and_group(job) };
         self.scan_by_set(job, sets).map_err(|error| match error {
             // The sets took the queries out of order. A search for no hits names the first at fault.
             Error::NonFiniteQuery { .. } => {
@@ -222,14 +224,14 @@ struct Selection {
     /// The groups of `hits`.
     groups: HashSet<u64>,
     /// How many more hits there may be.
-    missing: usize,
+    hits_wanted: usize,
     /// How many rows it read of its last search without a filter of its own.
     depth: usize,
 }
 
 impl Selection {
     fn new(query: usize, k: usize) -> Self {
-        Self { query, hits: Vec::new(), groups: HashSet::new(), missing: k, depth: 0 }
+        Self { query, hits: Vec::new(), groups: HashSet::new(), hits_wanted: k, depth: 0 }
     }
 
     fn is_excluded(&self, row: usize, options: &PerQuery) -> bool {
@@ -243,7 +245,7 @@ impl Selection {
 
     /// Takes what is new in the result of a search for `depth` rows, and returns how many it read.
     fn take(&mut self, found: &[Hit], depth: usize, options: &PerQuery) -> Result<usize, Error> {
-        let most = self.missing.min(found.len());
+        let most = self.hits_wanted.min(found.len());
         memory::reserve(&mut self.hits, most)?;
         let bytes = (self.hits.len() + most) as u128 * size_of::<u64>() as u128;
         self.groups.try_reserve(most).map_err(|_| Error::Allocation { bytes })?;
@@ -251,14 +253,14 @@ impl Selection {
             if !self.is_excluded(hit.index, options) && self.groups.insert(options.group(hit.index))
             {
                 self.hits.push(*hit);
-                self.missing -= 1;
-                if self.missing == 0 {
+                self.hits_wanted -= 1;
+                if self.hits_wanted == 0 {
                     return Ok(read);
                 }
             }
         }
         if found.len() < depth {
-            self.missing = 0;
+            self.hits_wanted = 0;
         }
         Ok(found.len())
     }

@@ -62,7 +62,7 @@ impl BitLanes for Avx2 {
     }
 
     #[inline(always)]
-    fn gather(self, counts: __m256i) -> __m256i {
+    fn lane_totals(self, counts: __m256i) -> __m256i {
         in_registers!(_mm256_madd_epi16(
             _mm256_maddubs_epi16(counts, _mm256_set1_epi8(1)),
             _mm256_set1_epi16(1)

@@ -47,7 +47,7 @@ impl BitLanes for Popcount {
     }
 
     #[inline(always)]
-    fn gather(self, counts: __m512i) -> __m512i {
+    fn lane_totals(self, counts: __m512i) -> __m512i {
         counts
     }
 

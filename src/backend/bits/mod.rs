@@ -14,7 +14,7 @@ kernels! {
         #[cfg(feature = "search")]
         fn panel_width() -> usize = bits::panel_width;
         #[cfg(feature = "search")]
-        fn screen_panel(panel: &[u32], limits: &[u32], rows: &[&[u8]], out: &mut [u32]) -> u64 = bits::screen_panel;
+        fn panel_distances(panel: &[u32], limits: &[u32], rows: &[&[u8]], out: &mut [u32]) -> u64 = bits::panel_distances;
     }
 }
 

@@ -61,7 +61,7 @@ impl BitLanes for Portable {
     }
 
     #[inline(always)]
-    fn gather(self, counts: i32x4) -> i32x4 {
+    fn lane_totals(self, counts: i32x4) -> i32x4 {
         let low_bytes = i32x4::splat(0x00ff_00ff);
         let halves = (counts & low_bytes) + ((counts >> 8u32) & low_bytes);
         (halves & i32x4::splat(0xffff)) + (halves >> 16u32)
@@ -69,7 +69,7 @@ impl BitLanes for Portable {
 
     #[inline(always)]
     fn total(self, counts: i32x4) -> u32 {
-        cast(self.gather(counts).reduce_add())
+        cast(self.lane_totals(counts).reduce_add())
     }
 
     #[inline(always)]

@@ -54,7 +54,7 @@ impl Arithmetic for Avx512Doubles {
     }
 
     #[inline(always)]
-    fn narrow(self, sum: __m512d) -> __m512d {
+    fn halve(self, sum: __m512d) -> __m512d {
         in_registers!(_mm512_zextpd256_pd512(self.fold(sum)))
     }
 

@@ -53,7 +53,7 @@ pub fn warm_up<L: ByteLanes>(
                 let mut lower =
                     rows.bound(lanes, v, step, -lower_bound_share * margin, dots(panel)[v]);
                 if target.allowed[panel] != u16::MAX {
-                    lower = only(lanes, target.allowed[panel] >> (v * L::WIDTH), lower);
+                    lower = mask_lanes(lanes, target.allowed[panel] >> (v * L::WIDTH), lower);
                 }
                 best = lanes.greater(best, lower);
             }
@@ -73,7 +73,7 @@ pub fn warm_up<L: ByteLanes>(
 
 /// `bounds`, with minus infinity in the lanes whose bits are not set in `rows`.
 #[inline(always)]
-fn only<L: ByteLanes>(lanes: L, rows: u16, bounds: L::Vector) -> L::Vector {
+fn mask_lanes<L: ByteLanes>(lanes: L, rows: u16, bounds: L::Vector) -> L::Vector {
     let mut values = [0.0; PANEL_ROWS];
     lanes.store(bounds, &mut values);
     for row in set_bits(!rows) {

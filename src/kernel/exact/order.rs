@@ -14,7 +14,7 @@ pub const STACK_DEPTH: usize = 7;
 pub const SPAN_STEPS: usize = SPAN_BLOCKS * BLOCK_STEPS;
 
 /// The terms that one logical lane sums in turn, and what then happens to that sum.
-pub struct Run {
+pub struct LaneRun {
     /// Where the terms are in a [packed](super::pack) panel.
     pub lines: Range<usize>,
     /// How many sums are taken off the stack and added to it.
@@ -40,7 +40,7 @@ pub struct SumOrder {
 
 impl SumOrder {
     /// The runs, in order. Those that would have no term are left out.
-    pub fn runs(self) -> Vec<Run> {
+    pub fn runs(self) -> Vec<LaneRun> {
         let lanes: &[usize] = match (self.narrow_lanes, self.in_fours) {
             (1, _) => &[0],
             (_, true) => &[0, 2, 1, 3, 4, 6, 5, 7],
@@ -57,7 +57,7 @@ impl SumOrder {
 
     /// Pushes the sum of these narrow `lanes` over the `values` of a span, and returns whether it
     /// has a term. The next two methods do likewise.
-    fn span(self, values: Range<usize>, lanes: &[usize], runs: &mut Vec<Run>) -> bool {
+    fn span(self, values: Range<usize>, lanes: &[usize], runs: &mut Vec<LaneRun>) -> bool {
         if let &[lane] = lanes {
             let block_len = BLOCK_STEPS * self.logical_lanes;
             return values.clone().step_by(block_len).fold(false, |earlier, start| {
@@ -70,7 +70,13 @@ impl SumOrder {
     }
 
     /// The lanes from `lane` on, `stride` apart, over the `values` of a block.
-    fn block(self, values: Range<usize>, lane: usize, stride: usize, runs: &mut Vec<Run>) -> bool {
+    fn block(
+        self,
+        values: Range<usize>,
+        lane: usize,
+        stride: usize,
+        runs: &mut Vec<LaneRun>,
+    ) -> bool {
         if stride < self.logical_lanes {
             let low = self.block(values.clone(), lane, 2 * stride, runs);
             return add(low, self.block(values, lane + stride, 2 * stride, runs), runs);
@@ -84,16 +90,16 @@ impl SumOrder {
     }
 }
 
-fn push(lines: Range<usize>, runs: &mut Vec<Run>) -> bool {
+fn push(lines: Range<usize>, runs: &mut Vec<LaneRun>) -> bool {
     let has_terms = !lines.is_empty();
     if has_terms {
-        runs.push(Run { lines, additions: 0, ends_span: false });
+        runs.push(LaneRun { lines, additions: 0, ends_span: false });
     }
     has_terms
 }
 
 /// Adds the last two sums, given whether each has a term.
-fn add(first: bool, second: bool, runs: &mut [Run]) -> bool {
+fn add(first: bool, second: bool, runs: &mut [LaneRun]) -> bool {
     if let (true, true, [.., last]) = (first, second, runs) {
         last.additions += 1;
     }

@@ -3,7 +3,7 @@
 use core::hint::black_box;
 use core::ops::Range;
 
-use super::order::{Run, SPAN_STEPS, STACK_DEPTH, SumOrder};
+use super::order::{LaneRun, SPAN_STEPS, STACK_DEPTH, SumOrder};
 use super::pack::{lane_lines, pack, step_len};
 use super::{PANEL_QUERIES, PerQuery};
 use crate::kernel::lanes::{Arithmetic, Lanes};
@@ -136,7 +136,7 @@ fn to_cosines(dots: &mut [PerQuery], query_squares: &PerQuery, row_squares: &[f3
 /// All panels against the packed rows.
 #[derive(Clone, Copy)]
 struct Tiles<'a> {
-    runs: &'a [Run],
+    runs: &'a [LaneRun],
     panels: &'a [PerQuery],
     rows: &'a [PerQuery],
     row_count: usize,

@@ -232,7 +232,9 @@ impl AnyIndex<'_> {
         rows: impl Into<AnyRows<'r>>,
         search: Search,
     ) -> Result<Vec<Duplicate>, Error> {
-        super::duplicates::against(search, self.metric(), |search| self.search_batch(rows, search))
+        super::duplicates::best_matches(search, self.metric(), |search| {
+            self.search_batch(rows, search)
+        })
     }
 
     /// The order of magnitude of the time that one thread needs for that many queries. It tells an

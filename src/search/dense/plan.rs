@@ -149,13 +149,13 @@ impl Workload {
         let Self { rows, allowed, dim, queries, hits, .. } = self;
         let (pair, rounds) = (pair_cost(dim) as f64, f64::from(hits.max(1).ilog2()));
         let from_memory = if rows > sorted_rows(dim) { pair } else { 0.0 };
-        let scores = if suits_panels(queries, dim) {
+        let scores = if panels_are_faster(queries, dim) {
             let each = panel_time(dim) as f64 + rounds * rounds / 2.0;
             pair / 2.0 + queries.div_ceil(PANEL_QUERIES) as f64 * each
         } else {
             2.0 + queries as f64 * (pair + rounds) / 2.0
         };
-        let packing = if suits_panels(queries, dim) { 50 + dim / 4 } else { 0 };
+        let packing = if panels_are_faster(queries, dim) { 50 + dim / 4 } else { 0 };
         allowed as f64 * (from_memory + scores) + queries as f64 * packing as f64
     }
 
@@ -184,14 +184,14 @@ impl Workload {
 }
 
 /// Whether so many `queries` are scored sooner in panels than one at a time.
-pub fn suits_panels(queries: usize, dim: usize) -> bool {
+pub fn panels_are_faster(queries: usize, dim: usize) -> bool {
     queries >= LEAST_QUERIES_FOR_PANELS && dim <= MOST_PANEL_DIMS
 }
 
 /// How many of a cluster's `rows` one of so many `queries` may have to rescore before scoring them
 /// all would have been quicker.
 pub fn most_rescored(rows: usize, queries: usize, dim: usize) -> usize {
-    if suits_panels(queries, dim) {
+    if panels_are_faster(queries, dim) {
         rows * panel_time(dim) / PANEL_QUERIES / (20 + pair_cost(dim))
     } else {
         rows / 2

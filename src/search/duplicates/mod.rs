@@ -75,7 +75,7 @@ impl<T: Element> Index<'_, T> {
     /// ```
     #[doc(alias = "against")]
     pub fn duplicates_in(&self, rows: Rows, search: Search) -> Result<Vec<Duplicate>, Error> {
-        against(search, self.metric(), |search| self.search_batch(rows, search))
+        best_matches(search, self.metric(), |search| self.search_batch(rows, search))
     }
 }
 
@@ -95,11 +95,11 @@ impl sparse::Index<'_> {
         rows: sparse::Rows,
         search: Search,
     ) -> Result<Vec<Duplicate>, Error> {
-        against(search, self.metric(), |search| self.search_batch(rows, search))
+        best_matches(search, self.metric(), |search| self.search_batch(rows, search))
     }
 }
 
-pub(super) fn against(
+pub(super) fn best_matches(
     search: Search,
     metric: Metric,
     search_batch: impl FnOnce(Search) -> Result<Vec<Vec<Hit>>, Error>,
@@ -127,7 +127,9 @@ fn among_own_rows(
         Grouping::Greedy => greedy(matches),
         Grouping::Components => components::find(matches, bytes),
     }?;
-    duplicates.iter_mut().for_each(|found| found.score = join.info().metric.orient(found.score));
+    duplicates
+        .iter_mut()
+        .for_each(|found| found.score = join.info().metric.negate_if_distance(found.score));
     Ok(duplicates)
 }
 

@@ -53,7 +53,7 @@ impl AnyIndex<'_> {
     /// [`save`](Self::save) in `context`. Progress counts bytes.
     pub fn save_with(&self, path: impl AsRef<Path>, context: Context) -> Result<(), Error> {
         let path = path.as_ref();
-        naming(path, || {
+        with_path_in_error(path, || {
             let mut file = AtomicFile::create(path)?;
             layout::write(self, &mut file, context)?;
             Ok(file.commit()?)
@@ -121,7 +121,7 @@ impl AnyIndex<'static> {
 
     /// [`load`](Self::load) in `context`. Progress counts the bytes that have been checked.
     pub fn load_with(path: impl AsRef<Path>, context: Context) -> Result<Self, Error> {
-        naming(path.as_ref(), || {
+        with_path_in_error(path.as_ref(), || {
             layout::read(Source::of_file(&mut File::open(&path)?)?, None, context)
         })
     }
@@ -186,7 +186,7 @@ impl sparse::Index<'_> {
 }
 
 /// Runs `work`, and puts `path` in the message of an I/O error.
-fn naming<R>(path: &Path, work: impl FnOnce() -> Result<R, Error>) -> Result<R, Error> {
+fn with_path_in_error<R>(path: &Path, work: impl FnOnce() -> Result<R, Error>) -> Result<R, Error> {
     work().map_err(|error| match error {
         Error::Io { kind, code, message } => {
             Error::Io { kind, code, message: format!("{}: {message}", path.display()) }

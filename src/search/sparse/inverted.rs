@@ -5,8 +5,8 @@ use crate::sparse::postings::{List, Postings};
 use crate::sparse::query::Query;
 use crate::{Error, Metric, memory};
 
-/// Lists are graded by length into levels, each four times as long as the one before.
-const LEVELS: usize = 8;
+/// Lists are graded into classes by length, each four times as long as the one before.
+const LENGTH_CLASSES: usize = 8;
 
 /// The value of one unit of a stored norm.
 pub(super) const NORM_STEP: f32 = 1.0 / 255.0;
@@ -21,7 +21,7 @@ pub(super) struct Inverted {
     /// For each list, the largest magnitude of a weight.
     largest: Vec<f32>,
     has_negative_weights: bool,
-    /// For each level and row, the norm of the row's weights in lists of that level or above,
+    /// For each class and row, the norm of the row's weights in lists of that class or above,
     /// in units of [`NORM_STEP`], rounded up.
     norms: Vec<u8>,
     /// The mean number of postings in the lists of one of the rows.
@@ -38,10 +38,10 @@ impl Inverted {
             unit_weight(value, common_scale.unwrap_or(scales[row]))
         })?;
 
-        let mut norms = memory::zeros(LEVELS, rows.len())?;
+        let mut norms = memory::zeros(LENGTH_CLASSES, rows.len())?;
         let mut squares: Vec<f64> = memory::zeros(rows.len(), 1)?;
         for (number, norms) in norms.chunks_mut(rows.len()).enumerate().rev() {
-            for list in postings.lists().filter(|list| level(list.len()) == number) {
+            for list in postings.lists().filter(|list| length_class(list.len()) == number) {
                 list.iter().for_each(|(row, weight)| squares[row] += f64::from(weight).powi(2));
             }
             for (norm, &square) in norms.iter_mut().zip(&squares) {
@@ -85,11 +85,11 @@ impl Inverted {
 
     /// For each row, a bound on the norm of its weights in all lists at least `len` long.
     pub(super) fn norms(&self, len: usize) -> &[u8] {
-        &self.norms[level(len) * self.rows()..][..self.rows()]
+        &self.norms[length_class(len) * self.rows()..][..self.rows()]
     }
 
     pub(super) fn rows(&self) -> usize {
-        self.norms.len() / LEVELS
+        self.norms.len() / LENGTH_CLASSES
     }
 
     pub(super) fn postings_per_query(&self) -> usize {
@@ -106,8 +106,8 @@ fn largest_magnitude(list: List) -> f32 {
     f32::from_bits(list.weights.iter().map(|weight| weight.abs().to_bits()).max().unwrap_or(0))
 }
 
-fn level(len: usize) -> usize {
-    (len.max(1).ilog2() as usize / 2).min(LEVELS - 1)
+fn length_class(len: usize) -> usize {
+    (len.max(1).ilog2() as usize / 2).min(LENGTH_CLASSES - 1)
 }
 
 /// A value of a vector scaled to a length of at most 1, kept so far from zero that no product of two underflows.

@@ -65,7 +65,7 @@ impl Axes {
     }
 
     /// Whether they hold enough of the variance of rows of `dim` values to be worth using.
-    pub fn pay(&self, dim: usize) -> bool {
+    pub fn hold_enough_variance(&self, dim: usize) -> bool {
         let share = |axes: usize| self.shares[axes.min(self.shares.len()) - 1];
         share(dim / 3) >= LEAST_LEADING_VARIANCE && share(dim) >= LEAST_KEPT_VARIANCE
     }

@@ -19,7 +19,7 @@ use crate::search::dense::storage::RowSource;
 use crate::{Backend, Context, Error, Metric, Rows, memory};
 
 /// Above this, the rounding error of a margin would outgrow its allowance.
-const MAX_DIM: usize = 65_536;
+const MAX_CODED_DIM: usize = 65_536;
 /// A longer vector gets an infinite margin, so that it is always scored. Below it, no bound overflows.
 pub const LARGEST_NORM: f32 = (1u64 << 48) as f32;
 /// A query's scale is at most 2 to this power, and at least the reciprocal.
@@ -52,7 +52,7 @@ pub struct Encoder {
 impl Encoder {
     /// None if `backend` does not multiply bytes, or the rows are too long for codes.
     pub fn new(backend: Backend, metric: Metric, dim: usize) -> Option<Self> {
-        let kernels = backend.screen_kernels().filter(|_| dim <= MAX_DIM)?;
+        let kernels = backend.screen_kernels().filter(|_| dim <= MAX_CODED_DIM)?;
         Some(Self { backend: backend.single_threaded(), kernels, metric, dim })
     }
 

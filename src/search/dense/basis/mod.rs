@@ -67,7 +67,7 @@ impl Basis {
             let sample = sampler.draw(AXES_SAMPLE, context)?;
             axes = Axes::fit([sample.rows(), test.rows()], axis_count(encoder.dim), context, poll)?;
         }
-        let axes = axes.filter(|axes| axes.pay(encoder.dim));
+        let axes = axes.filter(|axes| axes.hold_enough_variance(encoder.dim));
         let few = test.rows().slice(0..test.rows().len().min(STEP_SAMPLE));
         let step = encoder.relative_step(axes.as_ref(), few)?;
         Ok(Self::new(sampler.mean, axes, sampler.typical_norm, step))
@@ -110,7 +110,7 @@ impl Basis {
     }
 
     /// Whether it has axes, and `query` lies along them as the rows do.
-    pub fn suits(&self, query: Record) -> bool {
+    pub fn is_like_the_rows(&self, query: Record) -> bool {
         self.axes.as_ref().is_some_and(|axes| axes.is_like_the_rows(query))
     }
 

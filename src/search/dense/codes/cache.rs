@@ -62,7 +62,7 @@ impl Codes {
     pub fn cache(&self) -> Option<(String, Vec<Cow<'_, [u8]>>)> {
         self.segments.first()?;
         let (bases, mut header) = (self.bases(), Writer(vec![0]));
-        [self.reviewed_rows, self.changes, bases.len()].into_iter().for_each(|n| header.number(n));
+        [self.fitted_rows, self.changes, bases.len()].into_iter().for_each(|n| header.number(n));
         bases.iter().for_each(|basis| header.basis(basis));
         header.numbers(&self.tail.iter().copied().collect());
         header.number(self.segments.len());
@@ -84,7 +84,7 @@ impl Codes {
         let mut reader = Reader { words: cast_slice(lines), bytes, next_byte: 0 };
         let header_lines = *reader.take(1).filter(|_| tag == self.tag())?.first()? as usize;
         reader.next_byte = header_lines.checked_mul(size_of::<Line>())?;
-        let (reviewed_rows, changes) = (reader.number()?, reader.number()?);
+        let (fitted_rows, changes) = (reader.number()?, reader.number()?);
         let bases = (0..reader.number()?).map(|_| reader.basis(rows.dim()).map(Arc::new));
         let bases: Vec<_> = bases.collect::<Option<_>>()?;
         let tail = Vec::from_iter(reader.numbers()?.iter());
@@ -96,7 +96,7 @@ impl Codes {
         positions.extend(&tail);
         positions.sort();
         let (basis, segments, tail) = (bases.first().cloned(), segments.into(), tail.into());
-        let codes = Self { basis, segments, tail, reviewed_rows, changes, ..self.clone() };
+        let codes = Self { basis, segments, tail, fitted_rows, changes, ..self.clone() };
         (positions == rows.positions().ok()? && codes.basis.is_some()).then_some(codes)
     }
 }

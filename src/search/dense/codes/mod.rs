@@ -36,8 +36,8 @@ pub struct Codes {
     pub tail: Arc<Vec<usize>>,
     /// From this many rows on, axes are tried.
     rows_for_axes: usize,
-    /// The live rows when the basis was last reviewed, and the changes since.
-    reviewed_rows: usize,
+    /// The live rows when the basis was last fitted, and the changes since.
+    fitted_rows: usize,
     changes: usize,
 }
 
@@ -45,7 +45,7 @@ impl Codes {
     /// The codes of no rows.
     pub fn new(encoder: Encoder, rows_for_axes: usize) -> Self {
         let (basis, segments, tail) = Default::default();
-        Self { encoder, basis, segments, tail, rows_for_axes, reviewed_rows: 0, changes: 0 }
+        Self { encoder, basis, segments, tail, rows_for_axes, fitted_rows: 0, changes: 0 }
     }
 
     /// Makes room for `more` rows in the tail, so that adding them cannot fail.
@@ -88,8 +88,8 @@ impl Codes {
         context: Context,
         on_encoded: OnEncoded,
     ) -> Result<(), Error> {
-        if self.needs_review(rows.len()) {
-            self.review(rows, context, on_encoded)?;
+        if self.needs_refit(rows.len()) {
+            self.refit_basis(rows, context, on_encoded)?;
         }
         let mut budget = SEGMENT_ROWS + self.tail.len();
         while budget > 0
@@ -102,7 +102,7 @@ impl Codes {
 
     /// Whether [`maintain`](Self::maintain) has work to do, in an index of that many `rows`.
     pub fn is_due(&self, rows: usize) -> bool {
-        self.needs_review(rows) || self.next_merge().is_some()
+        self.needs_refit(rows) || self.next_merge().is_some()
     }
 
     fn next_merge(&self) -> Option<Vec<usize>> {
@@ -112,13 +112,13 @@ impl Codes {
 
     /// Whether half of `rows` rows have changed, or their number has crossed that for axes. The latter
     /// waits for a few changes, so that an index that hovers there is not rebuilt all the time.
-    fn needs_review(&self, rows: usize) -> bool {
-        let crossed = (rows >= self.rows_for_axes) != (self.reviewed_rows >= self.rows_for_axes);
+    fn needs_refit(&self, rows: usize) -> bool {
+        let crossed = (rows >= self.rows_for_axes) != (self.fitted_rows >= self.rows_for_axes);
         rows > 0 && self.changes >= TAIL_ROWS.max(if crossed { rows / 16 } else { rows / 2 })
     }
 
     /// Fits a basis to the present rows, and takes it unless the old one is about as good.
-    fn review(
+    fn refit_basis(
         &mut self,
         rows: &dyn RowSource,
         context: Context,
@@ -130,7 +130,7 @@ impl Codes {
             Some(old) if old.is_as_good_as(&new, self.encoder, all)? => {}
             _ => self.basis = Some(new.into()),
         }
-        (self.reviewed_rows, self.changes) = (rows.len(), 0);
+        (self.fitted_rows, self.changes) = (rows.len(), 0);
         Ok(())
     }
 
@@ -194,7 +194,7 @@ impl Codes {
         context: Context,
         on_encoded: OnEncoded,
     ) -> Result<Segment, Error> {
-        let basis = self.basis.as_ref().expect("a review comes before the first segment");
+        let basis = self.basis.as_ref().expect("a basis is fitted before the first segment");
         let usable = old.iter().filter(|segment| Arc::ptr_eq(&segment.basis, basis));
         let usable = Vec::from_iter(usable.map(|&segment| {
             (segment, Vec::from_iter((0..segment.live.len()).map(|number| segment.panels(number))))

@@ -25,7 +25,7 @@ use crate::search::driver::{Scan, scan_all};
 use crate::{Error, Hit, Search, memory};
 
 /// Whether the method pays for this search among this many `rows`.
-pub fn suits(rows: usize, search: &Search) -> bool {
+pub fn is_faster(rows: usize, search: &Search) -> bool {
     (1..=MOST_SYMMETRIC_K).contains(&search.k)
         && search.threshold < f32::INFINITY
         && (rows_for_symmetry(search.k)..u32::MAX as usize).contains(&rows)

@@ -14,7 +14,7 @@ use crate::exec::runs;
 use crate::kernel::codes::set_bits;
 use crate::kernel::exact::select::{Keys, row_of};
 use crate::search::best::Best;
-use crate::search::dense::plan::suits_panels;
+use crate::search::dense::plan::panels_are_faster;
 use crate::search::dense::tuning::{chunk_rows, sorted_rows};
 use crate::search::merge::merge_parts;
 use crate::{Error, Hit, memory};
@@ -57,7 +57,7 @@ pub fn search(block: QueryBlock, positions: &[usize], sink: ListSink) -> Result<
 fn sort_scores(block: QueryBlock, positions: &[usize], sink: ListSink) -> Result<(), Error> {
     let QueryBlock { job, queries, scorer, .. } = block;
     let (k, threshold) = (job.search.k.min(positions.len()), job.search.threshold);
-    if !suits_panels(queries.len(), scorer.rows.dim()) {
+    if !panels_are_faster(queries.len(), scorer.rows.dim()) {
         let mut scores = vec![0.0; positions.len()];
         return queries.iter().try_for_each(|query| {
             scorer.score(query, positions, &mut scores);
@@ -100,11 +100,11 @@ pub fn offer_scores(
     for positions in positions.chunks(chunk_rows(dim)) {
         let span = positions[0]..=positions[positions.len() - 1];
         let is_open = |&query: &usize| {
-            block.checks_rows && query == 0 || lists.is_open(block, query, span.clone())
+            block.checks_rows && query == 0 || lists.can_improve(block, query, span.clone())
         };
         let open = Vec::from_iter(queries.iter().copied().filter(is_open));
         block.work.scored.fetch_add(open.len() * positions.len(), Relaxed);
-        if suits_panels(open.len(), dim) {
+        if panels_are_faster(open.len(), dim) {
             let values = Vec::from_iter(open.iter().map(|&query| block.queries[query]));
             scorer.score_panels(&values, positions, 0, &mut |panel: Panel| {
                 check_panel(block, positions, &panel)?;

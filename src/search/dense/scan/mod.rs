@@ -52,12 +52,12 @@ struct QueryBlock<'a> {
     checks_rows: bool,
     plan: Plan,
     workers: Workers<'a>,
-    work: &'a Work,
+    work: &'a ScanCounters,
 }
 
 /// The work that a scan did, by which tests see that its shortcuts are taken.
 #[derive(Debug, Default)]
-struct Work {
+struct ScanCounters {
     /// Pairs of a query and a row that were scored after screening, or in its place.
     scored: AtomicUsize,
     /// Levels of codes that were read, summed over all pairs of a query and a panel.
@@ -82,11 +82,11 @@ impl Scan for DenseScan<'_> {
     }
 
     fn scan(&self, job: Job) -> Result<Vec<Vec<Hit>>, Error> {
-        self.scan_counting(job, &Work::default())
+        self.scan_counting(job, &ScanCounters::default())
     }
 
     fn scan_each(&self, job: Job, sink: HitSink) -> Result<(), Error> {
-        self.run(job, &Work::default(), &mut |hits| sink(hits))
+        self.run(job, &ScanCounters::default(), &mut |hits| sink(hits))
     }
 }
 
@@ -110,7 +110,7 @@ impl Join for DenseScan<'_> {
         tracker: &Tracker,
     ) -> Option<Result<Vec<Vec<Hit>>, Error>> {
         let (codes, encoder) = self.codes_for(search.context.backend)?;
-        let basis = codes.basis.as_deref().filter(|_| neighbors::suits(rows.len(), search))?;
+        let basis = codes.basis.as_deref().filter(|_| neighbors::is_faster(rows.len(), search))?;
         Some(neighbors::find(self, (encoder, basis), rows, search, tracker))
     }
 }
@@ -183,11 +183,11 @@ impl<'a> DenseScan<'a> {
         // A query that is not finite is reported by the search itself.
         let records =
             encoder.encode((basis, 2), Role::Query, &sample, encoder.backend.into()).ok()?;
-        let unlike = records.iter().filter(|&query| !basis.suits(query)).count();
+        let unlike = records.iter().filter(|&query| !basis.is_like_the_rows(query)).count();
         Some(unlike as f32 / sample.len() as f32)
     }
 
-    fn scan_counting(&self, job: Job, work: &Work) -> Result<Vec<Vec<Hit>>, Error> {
+    fn scan_counting(&self, job: Job, work: &ScanCounters) -> Result<Vec<Vec<Hit>>, Error> {
         let mut found = memory::with_capacity(job.queries.len())?;
         self.run(job, work, &mut |hits| {
             found.push(std::mem::take(hits));
@@ -196,7 +196,7 @@ impl<'a> DenseScan<'a> {
         Ok(found)
     }
 
-    fn run(&self, job: Job, work: &Work, sink: ListSink) -> Result<(), Error> {
+    fn run(&self, job: Job, work: &ScanCounters, sink: ListSink) -> Result<(), Error> {
         let (backend, mut widened) = (job.context.backend, Vec::new());
         let queries = &match self.queries {
             Some(queries) => job.queries.iter().map(|&query| queries.row(query)).collect(),

@@ -22,7 +22,7 @@ pub fn find(
     let dots = backend.dot_matrix(Rows::new(points.as_flattened(), POINT_DIMS)?, means)?.into_vec();
 
     let nearest = |(query, dots): (Record, &[f32])| {
-        if !basis.suits(query) {
+        if !basis.is_like_the_rows(query) {
             return Ok(Vec::new());
         }
         let mut best = Best::new(count, f32::NEG_INFINITY);

@@ -78,7 +78,7 @@ impl Scorer<'_> {
                 let is_final = self.backend.float_kernels().exact_scores(&mut job);
                 let panels = batch.chunks(PANEL_QUERIES).zip(out.chunks_mut(rows.len()));
                 for ((own, scores), first) in panels.zip((first..).step_by(PANEL_QUERIES)) {
-                    let is_finite = is_final || self.complete(own, rows, scores);
+                    let is_finite = is_final || self.redo_unsafe_scores(own, rows, scores);
                     sink(Panel { queries: first..first + own.len(), scores, is_finite, scratch })?;
                 }
             }
@@ -87,7 +87,12 @@ impl Scorer<'_> {
     }
 
     /// Computes the `scores` that a tile left as NaN, and returns whether none is NaN then.
-    fn complete(self, queries: &[&[f32]], rows: &[&[f32]], scores: &mut [PerQuery]) -> bool {
+    fn redo_unsafe_scores(
+        self,
+        queries: &[&[f32]],
+        rows: &[&[f32]],
+        scores: &mut [PerQuery],
+    ) -> bool {
         let mut all_finite = true;
         for (&row, scores) in rows.iter().zip(scores) {
             for (query, score) in queries.iter().zip(scores).filter(|(_, score)| score.is_nan()) {

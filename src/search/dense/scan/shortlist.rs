@@ -33,7 +33,7 @@ pub struct Shortlist {
     /// The highest threshold that came from lower bounds, and so has to be checked.
     guess: f32,
     /// The number of candidates at which they are next pruned.
-    due: usize,
+    prune_at: usize,
 }
 
 impl Shortlist {
@@ -45,7 +45,7 @@ impl Shortlist {
             lowers: Vec::new(),
             kth_lower: f32::NEG_INFINITY,
             guess: f32::NEG_INFINITY,
-            due: 2 * rank + 32,
+            prune_at: 2 * rank + 32,
         }
     }
 
@@ -118,13 +118,13 @@ impl Shortlist {
     /// Otherwise it returns 0.
     #[inline]
     pub fn prune(&mut self) -> usize {
-        if self.candidates.len() < self.due {
+        if self.candidates.len() < self.prune_at {
             return 0;
         }
         self.select_lowers();
         self.drop_beaten(0);
-        self.due = 2 * self.candidates.len().max(self.rank) + 32;
-        self.candidates.shrink_to(2 * self.due);
+        self.prune_at = 2 * self.candidates.len().max(self.rank) + 32;
+        self.candidates.shrink_to(2 * self.prune_at);
         self.candidates.len()
     }
 
@@ -173,8 +173,8 @@ impl Shortlist {
         let scored = self.rescore_likeliest(scorer, query) + self.candidates.len();
         scorer.rescore(query, &self.candidates, &mut self.best);
         self.candidates.clear();
-        self.due = 2 * self.rank + 32;
-        self.candidates.shrink_to(2 * self.due);
+        self.prune_at = 2 * self.rank + 32;
+        self.candidates.shrink_to(2 * self.prune_at);
         scored
     }
 }

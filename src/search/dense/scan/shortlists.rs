@@ -51,7 +51,7 @@ impl Shortlists {
     /// Whether a row in this `span` of positions could still be a hit. It cannot if k earlier rows have
     /// the highest score that there is.
     #[inline]
-    pub(super) fn is_open(
+    pub(super) fn can_improve(
         &self,
         block: QueryBlock,
         query: usize,

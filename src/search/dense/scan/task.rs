@@ -94,7 +94,7 @@ impl Screen<'_> {
         };
         let (basis, records) = (self.bases[cluster.basis], &self.records[cluster.basis]);
         let levels_read = match *queries {
-            [query] if basis.suits(records[query]) => {
+            [query] if basis.is_like_the_rows(records[query]) => {
                 visitor.run_pipeline(records[query], clusters)?
             }
             _ => visitor.run_tiles(records, clusters)?,
@@ -182,7 +182,7 @@ impl<'a> Visitor<'a> {
             } else if state.clusters_to_score > 0 {
                 state.clusters_to_score -= 1;
                 backed_off.push(query);
-            } else if lists.is_open(*block, query, span.clone()) {
+            } else if lists.can_improve(*block, query, span.clone()) {
                 state.clusters_screened += 1;
                 open.push(at);
             }

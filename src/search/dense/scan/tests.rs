@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use super::Work;
+use super::ScanCounters;
 use super::scorer::{Panel, Scorer};
 use crate::data::{Kind, Random, steep};
 use crate::kernel::exact::select::row_of;
@@ -32,7 +32,7 @@ fn score(backend: Backend, metric: Metric, query: &[f32], row: &[f32]) -> f32 {
     }
 }
 
-/// The counts of a [`Work`].
+/// The counts of a [`ScanCounters`].
 #[derive(Debug)]
 struct Counts {
     scored: usize,
@@ -43,7 +43,7 @@ struct Counts {
 /// The work of finding the best `k` for `queries` on one thread, after checking the hits.
 #[track_caller]
 fn work(index: &Index, queries: Rows, k: usize) -> Counts {
-    let (scan, work) = (index.as_scan(Some(queries)), Work::default());
+    let (scan, work) = (index.as_scan(Some(queries)), ScanCounters::default());
     let search = &driver::prepare(&scan, Search::top(k)).unwrap();
     let (numbers, context) = (Vec::from_iter(0..queries.len()), search.context.single_threaded());
     let job = Job { queries: &numbers, search, context, later_only: false, poll: &|| Ok(()) };
@@ -167,7 +167,7 @@ fn centres_follow_rows_that_are_all_replaced() {
     let build = |rows| Index::with_backend(rows, backends()[0]).unwrap();
     let (mut index, new) = (build(rows.slice(0..1200)), rows.slice(1200..2400));
     new.iter().enumerate().for_each(|(position, row)| index.replace(position, row).unwrap());
-    // The basis is reviewed before the next change.
+    // The basis is refitted before the next change.
     index.replace(0, new.row(0)).unwrap();
     let scored = [index, build(new)]
         .map(|index| work(&index, new.slice(0..4), 5).scored - 4 * codes(&index).tail.len());

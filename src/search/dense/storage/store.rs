@@ -65,11 +65,11 @@ pub fn score_rows<T: Element>(
 ) {
     let kernels = backend.kernels();
     match metric {
-        Metric::Cosine => kernels.scores(query, rows, scores),
+        Metric::Cosine => kernels.f32_query_cosines(query, rows, scores),
         Metric::Dot => kernels.dots(query, rows, scores),
         _ => {
             kernels.squared_distances(query, rows, scores);
-            scores.iter_mut().for_each(|score| *score = metric.orient(*score));
+            scores.iter_mut().for_each(|score| *score = metric.negate_if_distance(*score));
         }
     }
 }
