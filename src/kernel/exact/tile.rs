@@ -6,6 +6,7 @@ use core::ops::Range;
 use super::order::{LaneRun, SPAN_STEPS, STACK_DEPTH, SumOrder};
 use super::pack::{lane_lines, pack, step_len};
 use super::{PANEL_QUERIES, PerQuery};
+use crate::kernel::careful;
 use crate::kernel::lanes::{Arithmetic, Lanes};
 use crate::kernel::many::squares;
 use crate::kernel::pair::cosine_from;
@@ -47,8 +48,7 @@ pub fn scratch_len(queries: usize, dim: usize) -> usize {
     queries + (queries + PANEL_QUERIES) * (dim + 2 * MAX_LANES)
 }
 
-/// Writes the scores, and returns whether all are final. Otherwise those whose sums were out of the
-/// safe range are NaN, and are for the pair function to compute.
+/// Writes the scores, and returns whether none is NaN.
 #[inline(always)]
 pub fn exact_scores<L: Lanes>(lanes: L, job: &mut ExactJob) -> bool {
     const { assert!(step_len::<L>() <= MAX_LANES) };
@@ -68,10 +68,10 @@ pub fn exact_scores<L: Lanes>(lanes: L, job: &mut ExactJob) -> bool {
     );
     let (query_squares, rest) = job.scratch.as_chunks_mut().0.split_at_mut(panel_count);
     let (packed_rows, panels) = rest[..(1 + panel_count) * lines].split_at_mut(lines);
-    let mut is_final = true;
+    let mut all_safe = true;
     for (panel, queries) in job.queries.chunks(PANEL_QUERIES).enumerate() {
         if score == Score::Cosine {
-            is_final &= safe_squares(lanes, queries, &mut query_squares[panel]);
+            all_safe &= safe_squares(lanes, queries, &mut query_squares[panel]);
         }
         pack(lanes, queries, &mut panels[panel * lines..][..lines]);
     }
@@ -79,7 +79,7 @@ pub fn exact_scores<L: Lanes>(lanes: L, job: &mut ExactJob) -> bool {
     let (mut stack, mut row_squares) = ([[lanes.zero(); _]; STACK_DEPTH], [0.0; _]);
     for (rows, first) in job.rows.chunks(PACKED_ROWS).zip((0..).step_by(PACKED_ROWS)) {
         if score == Score::Cosine {
-            is_final &= safe_squares(lanes, rows, &mut row_squares);
+            all_safe &= safe_squares(lanes, rows, &mut row_squares);
         }
         pack(lanes, rows, packed_rows);
         let out = &mut job.out[first..];
@@ -92,12 +92,33 @@ pub fn exact_scores<L: Lanes>(lanes: L, job: &mut ExactJob) -> bool {
             let sums = &mut out[panel * count..][..rows.len()];
             match score {
                 Score::Cosine => to_cosines(sums, query_squares, &row_squares),
-                Score::Dot => is_final &= keep_safe(sums.as_flattened_mut(), 1.0),
-                _ => is_final &= keep_safe(sums.as_flattened_mut(), -1.0),
+                Score::Dot => all_safe &= keep_safe(sums.as_flattened_mut(), 1.0),
+                _ => all_safe &= keep_safe(sums.as_flattened_mut(), -1.0),
             }
         }
     }
-    is_final
+    all_safe || redo_carefully(lanes, job)
+}
+
+/// Computes the scores that were left as NaN because a sum was out of the safe range, as the pair function
+/// does then. Returns whether none is NaN after that.
+#[inline(never)]
+fn redo_carefully<L: Lanes>(lanes: L, job: &mut ExactJob) -> bool {
+    let mut all_finite = true;
+    let panels = job.queries.chunks(PANEL_QUERIES).zip(job.out.chunks_mut(job.rows.len()));
+    for (queries, scores) in panels {
+        for (row, scores) in job.rows.iter().zip(scores) {
+            for (query, score) in queries.iter().zip(scores).filter(|(_, score)| score.is_nan()) {
+                *score = match job.score {
+                    Score::Cosine => careful::cosine(lanes, query, row),
+                    Score::Dot => careful::sum(lanes, Dot, query, row),
+                    _ => 0.0 - careful::sum(lanes, Differences, query, row),
+                };
+                all_finite &= !score.is_nan();
+            }
+        }
+    }
+    all_finite
 }
 
 /// Writes the sum of the squares of each of `vectors`, as [`keep_safe`] leaves it.

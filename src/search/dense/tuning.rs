@@ -71,11 +71,11 @@ pub const LEAST_KEPT_VARIANCE: f32 = 0.8;
 /// The leading levels of a basis are those that hold this share.
 pub const QUERY_VARIANCE: f32 = 0.95;
 
-/// The levels that suit queries which are like the rows, if so many are `leading`. With under 12,
-/// rescoring costs more than rotating saves. Rotating a few queries waits for memory. With a large k,
-/// more rows are near the threshold.
+/// The levels that suit queries which are like the rows, if so many are `leading`. A few queries wait for
+/// memory, so they take fewer. A batch with under 12 would rescore too many rows. With a large k, more rows
+/// are near the threshold.
 pub fn query_levels(leading: usize, queries: usize, k: usize) -> usize {
-    leading.clamp(12, 16 + queries / 4) + k / 16
+    leading.clamp(12.min(queries / 8), 16 + queries / 4) + k / 16
 }
 
 // Screening

@@ -104,7 +104,7 @@ impl Basis {
     /// The levels that are enough for so many `queries` with `k` hits, if they are like the rows.
     pub fn levels_for(&self, queries: usize, k: usize) -> usize {
         let leading = self.axes.as_ref().map(|axes| {
-            1 + axes.shares.partition_point(|&share| share < QUERY_VARIANCE) / LEVEL_DIMS
+            1 + (axes.shares.partition_point(|&share| share < QUERY_VARIANCE) / LEVEL_DIMS).max(1)
         });
         self.levels().min(leading.map_or(usize::MAX, |leading| query_levels(leading, queries, k)))
     }

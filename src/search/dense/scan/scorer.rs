@@ -6,7 +6,7 @@ use super::shortlist::Candidate;
 use crate::kernel::exact::tile::{ExactJob, Score, scratch_len};
 use crate::kernel::exact::{PANEL_QUERIES, PerQuery};
 use crate::search::best::Best;
-use crate::search::dense::storage::{RowSource, score_rows};
+use crate::search::dense::storage::RowSource;
 use crate::search::dense::tuning::VALUES_IN_PANELS;
 use crate::{Backend, Error, Metric, memory};
 
@@ -75,31 +75,13 @@ impl Scorer<'_> {
             for (batch, first) in queries.chunks(at_once).zip((0..).step_by(at_once)) {
                 let out = cast_slice_mut(scores);
                 let mut job = ExactJob { score, queries: batch, rows, scratch, out };
-                let is_final = self.backend.float_kernels().exact_scores(&mut job);
-                let panels = batch.chunks(PANEL_QUERIES).zip(out.chunks_mut(rows.len()));
+                let is_finite = self.backend.float_kernels().exact_scores(&mut job);
+                let panels = batch.chunks(PANEL_QUERIES).zip(out.chunks(rows.len()));
                 for ((own, scores), first) in panels.zip((first..).step_by(PANEL_QUERIES)) {
-                    let is_finite = is_final || self.redo_unsafe_scores(own, rows, scores);
                     sink(Panel { queries: first..first + own.len(), scores, is_finite, scratch })?;
                 }
             }
             Ok(())
         })
-    }
-
-    /// Computes the `scores` that a tile left as NaN, and returns whether none is NaN then.
-    fn redo_unsafe_scores(
-        self,
-        queries: &[&[f32]],
-        rows: &[&[f32]],
-        scores: &mut [PerQuery],
-    ) -> bool {
-        let mut all_finite = true;
-        for (&row, scores) in rows.iter().zip(scores) {
-            for (query, score) in queries.iter().zip(scores).filter(|(_, score)| score.is_nan()) {
-                score_rows(self.backend, self.metric, query, &[row], std::slice::from_mut(score));
-                all_finite &= !score.is_nan();
-            }
-        }
-        all_finite
     }
 }

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::QueryBlock;
 use super::cascade::{Cascade, Collector, ThreadScratch, lower_bound_share, with_scratch};
 use super::exhaustive::offer_scores;
 use super::screen::{Cluster, Screen};
+use super::{QueryBlock, Shortlists};
 use crate::Error;
 use crate::kernel::cascade::pipeline::Pipeline;
 use crate::kernel::cascade::{Query, Survivors, Target};
@@ -47,6 +47,9 @@ struct Visitor<'a> {
     cluster: &'a Cluster<'a>,
     /// The rows of a cluster that can be rescored in the time that scoring all of them takes.
     most_rescored: usize,
+    /// While tiles screen a cluster, the queries for which most of its rows survive. Scoring it for all of
+    /// them together is quicker than rescoring the survivors of each.
+    to_score: Option<Vec<usize>>,
     scored: usize,
 }
 
@@ -90,6 +93,7 @@ impl Screen<'_> {
             is_first_visit,
             cluster,
             most_rescored,
+            to_score: None,
             scored: 0,
         };
         let (basis, records) = (self.bases[cluster.basis], &self.records[cluster.basis]);
@@ -124,7 +128,11 @@ impl<'a> Visitor<'a> {
                 .remove_below(self.cluster.positions.count_below(block.first_position(queries[0])));
             let next = clusters.get(at + 1).map(|&next| self.screen.clusters[next].panels);
             let target = Target { panels: self.cluster.panels, allowed: allowed.masks(), next };
+            self.to_score = Some(Vec::new());
             cascade.screen(target, &open, |query| records[queries[query]], self);
+            let mut to_score = self.to_score.take().unwrap_or_default();
+            to_score.sort_unstable();
+            self.cluster.score(*block, &self.screen.lists, &to_score, &allowed)?;
         }
         self.states.iter_mut().zip(cascade.depths).for_each(|(state, depth)| state.depth = depth);
         Ok(cascade.levels_read)
@@ -187,12 +195,25 @@ impl<'a> Visitor<'a> {
                 open.push(at);
             }
         }
-        if !backed_off.is_empty() {
-            let positions = Vec::from_iter(allowed.iter().map(|slot| cluster.positions.get(slot)));
-            offer_scores(*block, lists, &backed_off, &positions)?;
-            (block.job.poll)()?;
-        }
+        cluster.score(*block, lists, &backed_off, allowed)?;
         Ok(allowed)
+    }
+}
+
+impl Cluster<'_> {
+    /// Offers each of the ascending `queries` its scores with the `allowed` rows.
+    fn score(
+        &self,
+        block: QueryBlock,
+        lists: &Shortlists,
+        queries: &[usize],
+        allowed: &Slots,
+    ) -> Result<(), Error> {
+        if queries.is_empty() {
+            return Ok(());
+        }
+        let positions = Vec::from_iter(allowed.iter().map(|slot| self.positions.get(slot)));
+        offer_scores(block, lists, queries, &positions).and_then(|()| (block.job.poll)())
     }
 }
 
@@ -215,6 +236,13 @@ impl Collector for Visitor<'_> {
     fn collect(&mut self, at: usize, survivors: &mut [Survivors]) {
         let (Screen { block, lists, .. }, query) = (self.screen, self.queries[at]);
         let (positions, first) = (self.cluster.positions, block.first_position(query));
+        let count: usize = survivors.iter().map(|panel| panel.rows.count_ones() as usize).sum();
+        if let Some(to_score) = &mut self.to_score
+            && count > positions.len() / 2 + 4 * lists.rank
+        {
+            to_score.push(query);
+            return self.states[at].note_rescored(count, self.most_rescored);
+        }
         let mut list = lists.lock(query);
         for panel in survivors {
             list.add_candidates(panel, |slot| {

@@ -7,7 +7,7 @@ mod store;
 
 pub use self::owner::{Bytes, External, Owner};
 pub use self::slots::{MAX_SLOTS, Slots};
-pub use self::store::{RowStore, first_not_finite, score_rows};
+pub use self::store::{RowStore, first_not_finite};
 pub use crate::search::position_list::PositionList;
 use crate::{Backend, Error, Metric};
 

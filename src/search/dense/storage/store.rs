@@ -56,7 +56,7 @@ pub fn first_not_finite<T: Element>(backend: Backend, rows: Rows<T>) -> Option<u
 
 /// The pair function of `query` with each of `rows`. A distance is negated.
 #[inline]
-pub fn score_rows<T: Element>(
+fn score_rows<T: Element>(
     backend: Backend,
     metric: Metric,
     query: &[f32],
