@@ -86,7 +86,7 @@ pub const LEAST_DIM_FOR_BATCHES: usize = 4;
 /// How many of the `clusters` a query visits ahead of the others. In a small batch it would be the
 /// only one to read them, so it leaves most to the common pass.
 pub fn nearest_clusters(clusters: usize, queries: usize, k: usize) -> usize {
-    (2 + clusters / 32 + k / 24).min(clusters / 2).min(4 + queries / 32)
+    (2 + clusters / 32 + k / 24).min(clusters / 2).min(2 + queries / 32)
 }
 
 /// A query is like the rows if its first two levels hold this many times the share of its squared

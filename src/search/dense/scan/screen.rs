@@ -17,6 +17,7 @@ use super::{QueryBlock, Shortlists, exhaustive, nearest};
 use crate::exec::{Axis, Grid};
 use crate::kernel::codes::{Panels, Record};
 use crate::kernel::exact::PANEL_QUERIES;
+use crate::kernel::ordered::sort_by;
 use crate::search::dense::basis::{Basis, Encoder, Records, Role};
 use crate::search::dense::codes::{Centroid, Codes, Segment};
 use crate::search::dense::storage::{PositionList, Slots};
@@ -96,7 +97,7 @@ fn search_once(
     for Cluster { panels, basis, .. } in &mut clusters {
         panels.shape = panels.shape.truncated(records[*basis][0].levels.len());
     }
-    let first_visits = first_visits(&mut clusters, &encoded);
+    let order = assign_first_visitors(&mut clusters, &encoded);
 
     let states = (0..count).map(|_| Mutex::default()).collect();
     let lists = Shortlists::new(job.search, count, rank)?;
@@ -106,10 +107,10 @@ fn search_once(
     // A threshold is only a hint to other tasks, so no task waits for the first visits to end.
     let passes = block.plan.tasks(workers.count(), screen.clusters.len().max(1)).tasks();
     let passes = passes.map(|(queries, range)| Task::Pass { queries, range });
-    workers.for_each(first_visits.into_iter().chain(passes), |task| {
+    workers.for_each(order.into_iter().map(Task::FirstVisit).chain(passes), |task| {
         (job.poll)()?;
         match task {
-            Task::FirstVisit { queries, cluster } => screen.visit_first(&queries, cluster),
+            Task::FirstVisit(cluster) => screen.visit_first(cluster),
             Task::Pass { queries, range } => {
                 let queries = &Vec::from_iter(queries);
                 if range.start == 0 {
@@ -164,19 +165,18 @@ fn encode_queries(
     })
 }
 
-/// Gives each cluster the queries to which it is among the nearest, and returns the tasks of those visits.
-/// The visits to each query's very nearest come first, which saves a tenth of a search for 100 hits.
-fn first_visits(clusters: &mut [Cluster], encoded: &[Encoded]) -> Vec<Task> {
-    let count = clusters.len();
-    let mut visitors = vec![Vec::new(); 2 * count];
+/// Gives each cluster the queries to which it is among the nearest. Returns the clusters that have any,
+/// starting with those that are the very nearest of some query.
+fn assign_first_visitors(clusters: &mut [Cluster], encoded: &[Encoded]) -> Vec<usize> {
+    let mut is_nearest = vec![false; clusters.len()];
     for (query, nearest) in encoded.iter().flat_map(|run| &run.nearest).enumerate() {
-        for (place, &Hit { index, .. }) in nearest.iter().enumerate() {
-            clusters[index].first_visitors.push(query);
-            visitors[place.min(1) * count + index].push(query);
-        }
+        nearest.iter().for_each(|hit| clusters[hit.index].first_visitors.push(query));
+        nearest.first().inspect(|hit| is_nearest[hit.index] = true);
     }
-    let visits = visitors.into_iter().enumerate().filter(|(_, queries)| !queries.is_empty());
-    visits.map(|(at, queries)| Task::FirstVisit { queries, cluster: at % count }).collect()
+    let visited = (0..clusters.len()).filter(|&at| !clusters[at].first_visitors.is_empty());
+    let mut order = Vec::from_iter(visited);
+    sort_by(&mut order, &|cluster| u32::from(!is_nearest[cluster]));
+    order
 }
 
 impl<'a> Cluster<'a> {

@@ -17,8 +17,8 @@ use crate::search::dense::storage::Slots;
 use crate::search::dense::tuning::most_candidates;
 
 pub enum Task {
-    /// A cluster, and some of the queries to which it is among the nearest.
-    FirstVisit { queries: Vec<usize>, cluster: usize },
+    /// A cluster, for the queries to which it is among the nearest.
+    FirstVisit(usize),
     /// Some queries, and a range of all clusters.
     Pass { queries: Range<usize>, range: Range<usize> },
 }
@@ -54,8 +54,8 @@ struct Visitor<'a> {
 }
 
 impl Screen<'_> {
-    pub fn visit_first(&self, queries: &[usize], cluster: usize) -> Result<(), Error> {
-        self.visit(queries, &[cluster], true)
+    pub fn visit_first(&self, cluster: usize) -> Result<(), Error> {
+        self.visit(&self.clusters[cluster].first_visitors, &[cluster], true)
     }
 
     /// Screens `clusters` for those of `queries` that did not visit them first.
