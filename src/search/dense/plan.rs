@@ -108,7 +108,7 @@ impl Plan {
             // All threads share each block, so that they do not make codes of their own.
             (usize::MAX, most)
         } else {
-            (most / 4, most)
+            (most / 2, most)
         }
     }
 }
