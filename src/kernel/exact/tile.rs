@@ -97,13 +97,13 @@ pub fn exact_scores<L: Lanes>(lanes: L, job: &mut ExactJob) -> bool {
             }
         }
     }
-    all_safe || redo_carefully(lanes, job)
+    all_safe || careful_scores(lanes, job)
 }
 
 /// Computes the scores that were left as NaN because a sum was out of the safe range, as the pair function
 /// does then. Returns whether none is NaN after that.
 #[inline(never)]
-fn redo_carefully<L: Lanes>(lanes: L, job: &mut ExactJob) -> bool {
+fn careful_scores<L: Lanes>(lanes: L, job: &mut ExactJob) -> bool {
     let mut all_finite = true;
     let panels = job.queries.chunks(PANEL_QUERIES).zip(job.out.chunks_mut(job.rows.len()));
     for (queries, scores) in panels {
