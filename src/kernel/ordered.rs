@@ -23,8 +23,8 @@ pub fn kth_greatest(scores: &mut [f32], k: usize) -> f32 {
     scores[k - 1]
 }
 
-/// Sorts `numbers`, which fit a `u32`, by `key` and then by value. Each other sort costs the build a
-/// quarter of a second, so small sorts share this one.
+/// Sorts `numbers`, which fit a `u32`, by `key` and then by value. Each instance of a generic sort
+/// adds to the build time, so small sorts share this one.
 pub fn sort_by(numbers: &mut [usize], key: &dyn Fn(usize) -> u32) {
     let with_key = |&number: &usize| u64::from(key(number)) << 32 | number as u64;
     let mut keys = Vec::from_iter(numbers.iter().map(with_key));

@@ -64,7 +64,7 @@ impl SortKey {
     }
 }
 
-/// From this many hits on, a radix sort is the faster: three times on 50,000.
+/// From this many hits on, a radix sort is the faster.
 const LEAST_FOR_RADIX: usize = 512;
 
 fn sort(keys: &mut Vec<SortKey>) -> Result<(), Error> {

@@ -158,8 +158,7 @@ impl<'a> Rows<'a> {
 
     /// The [`Vector::unit_scale`] of each row.
     pub(crate) fn unit_scales(self) -> Result<Vec<f64>, Error> {
-        let scales = memory::collect(self.iter().map(Vector::unit_scale))?;
-        Ok(scales)
+        memory::collect(self.iter().map(Vector::unit_scale))
     }
 
     /// Starts to fetch some of the rows, so that their cache misses overlap.

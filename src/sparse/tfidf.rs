@@ -237,11 +237,10 @@ impl TfIdf {
 }
 
 fn sublinear(counts: &[f32]) -> Result<Vec<f32>, Error> {
-    let tf = memory::collect(counts.iter().map(|&count| match count {
+    memory::collect(counts.iter().map(|&count| match count {
         0.0 | 1.0 => count,
         _ => (1.0 + f64::from(count).ln()) as f32,
-    }))?;
-    Ok(tf)
+    }))
 }
 
 fn check(counts: Rows, sublinear_tf: bool) -> Result<(), Error> {
