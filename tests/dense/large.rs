@@ -133,7 +133,7 @@ fn joins_of_steep_rows() {
             Options { min_score, ..Options::top(15) },
             Options { within: Some(3), min_score, ..Options::ALL },
         ];
-        check_one_row_in(283, &index, backend, &options, "steep");
+        check_one_row_in(71, &index, backend, &options, "steep");
     });
 }
 
@@ -152,7 +152,7 @@ fn joins_of_rows_that_codes_cannot_tell_apart() {
         for (metric, backend) in METRICS.into_iter().zip(widest_backends().cycle()) {
             let rows = Rows::new(&values, dim).unwrap();
             let index = Index::with_context(rows, metric, backend.into()).unwrap();
-            check_one_row_in(389, &index, backend, &[Options::top(2)], name);
+            check_one_row_in(97, &index, backend, &[Options::top(2)], name);
         }
     }
 }
